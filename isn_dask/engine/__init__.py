@@ -1,0 +1,1 @@
+"""Edges, metrics, block plans, graphs and reductions. Nothing here knows a file format."""

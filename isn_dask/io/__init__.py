@@ -1,0 +1,1 @@
+"""Readers, the Zarr stores and exports."""
