@@ -1,0 +1,169 @@
+"""Running graphs on whichever scheduler is active, with progress."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import dask
+from dask.callbacks import Callback
+from dask.system import CPU_COUNT
+from threadpoolctl import ThreadpoolController
+
+from isn_dask._version import __version__
+from isn_dask.errors import ResourceError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_show_progress = ContextVar("show_progress", default=False)
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Draw a progress bar for long computations inside the block, on a terminal or in a notebook."""
+    token = _show_progress.set(True)
+    try:
+        yield
+    finally:
+        _show_progress.reset(token)
+
+
+def active_client() -> "Client | None":
+    """The `distributed.Client` that Dask would use now, if any."""
+    if "distributed" not in sys.modules:  # then there is none, and importing it takes a second
+        return None
+    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, sys.modules["distributed"].Client) else None
+
+
+def local_threads() -> int:
+    """How many tasks Dask's threaded scheduler runs at once."""
+    return dask.config.get("num_workers", None) or CPU_COUNT
+
+
+def compute(*collections: Any, label: str = "Computing") -> tuple[Any, ...]:
+    """`dask.compute`, with one BLAS thread a task, a check of the workers, and progress."""
+    client = active_client()
+    if client is None:
+        with one_blas_thread(), _bar(label) as bar, _LocalProgress(bar):
+            return dask.compute(*collections)
+    check_workers(client)
+    # An input that is in memory travels once, inside the graph, so that a lost worker loses nothing.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2 GB"}):
+        future = client.compute(dask.delayed(tuple)(collections))
+    try:
+        return _result(client, future, label)
+    except BaseException:
+        future.cancel()
+        raise
+
+
+def check_workers(client: "Client") -> None:
+    """Refuse a cluster whose workers lack this package or run another version of it."""
+
+    def version() -> str | None:  # nested, so that it is sent by value
+        try:
+            import isn_dask
+        except ImportError:
+            return None
+        return isn_dask.__version__
+
+    found = {"The scheduler": client.run_on_scheduler(version)}
+    found |= {f"Worker {address}": v for address, v in client.run(version).items()}
+    for who, theirs in found.items():
+        if theirs != __version__:
+            has = f"runs isn_dask {theirs}" if theirs else "cannot import isn_dask"
+            raise ResourceError(
+                f"{who} {has}, but this program runs {__version__}. "
+                "Install the same version on the whole cluster."
+            )
+
+
+class _BlasLimit:
+    """Holds BLAS to one thread while any task runs; the setting belongs to the whole process."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit = _blas("scipy.linalg" in sys.modules).limit(limits=1)
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+
+_BLAS_LIMIT = _BlasLimit()
+
+
+def one_blas_thread() -> _BlasLimit:
+    """Context for work whose parallelism comes from Dask."""
+    return _BLAS_LIMIT
+
+
+@cache
+def _blas(with_scipy: bool) -> ThreadpoolController:
+    # The search takes milliseconds, so repeat it only once SciPy has loaded its own BLAS.
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Any]:
+    if not (_show_progress.get() and (sys.stderr.isatty() or "JPY_PARENT_PID" in os.environ)):
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=label, unit="task", leave=False, dynamic_ncols=True) as bar:
+        yield bar
+
+
+class _LocalProgress(Callback):
+    def __init__(self, bar: Any) -> None:
+        self.bar = bar
+
+    def _start_state(self, _graph: Any, state: dict[str, Any]) -> None:
+        if self.bar is not None:
+            self.bar.reset(len(state["ready"]) + len(state["waiting"]))
+
+    def _posttask(self, *_: Any) -> None:
+        if self.bar is not None:
+            self.bar.update()
+
+
+def _result(client: "Client", future: Any, label: str) -> Any:
+    from distributed import KilledWorker
+
+    try:
+        with _bar(label) as bar:
+            while bar is not None:
+                try:
+                    return future.result(timeout=0.25)
+                except TimeoutError:
+                    if future.done():
+                        break
+                    left = client.run_on_scheduler(_unfinished_tasks)
+                    bar.total = max(bar.total or 0, left)
+                    bar.update(bar.total - left - bar.n)
+            return future.result()
+    except KilledWorker as error:
+        raise ResourceError(
+            "Workers died repeatedly on one task, which usually means too little memory. "
+            "Give them more, or set a lower memory limit so that blocks are smaller."
+        ) from error
+
+
+def _unfinished_tasks(dask_scheduler: Any) -> int:
+    states = ("waiting", "queued", "processing", "no-worker")
+    return sum(g.states[state] for g in dask_scheduler.task_groups.values() for state in states)
