@@ -1,3 +1,4 @@
+from . import simulate as simulate
 from ._version import __version__ as __version__
 from .errors import InputError as InputError
 from .errors import IsnError as IsnError
