@@ -1,0 +1,41 @@
+"""The options that say where a command runs."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "workers": {"type": int, "metavar": "N", "help": "Start N worker processes on this machine."},
+    "threads": {
+        "type": int,
+        "metavar": "N",
+        "help": "Threads of this process, or of each local worker.  [default: all the cores]",
+    },
+    "gpus": {"metavar": "all|N", "help": "Start one worker for each GPU of this machine."},
+    "scheduler": {"metavar": "ADDRESS", "help": "Join the running Dask cluster at this address."},
+    "scheduler_file": {
+        "type": click.Path(dir_okay=False),
+        "help": "Join the Dask cluster whose scheduler wrote this file.",
+    },
+    "memory": {"metavar": "SIZE", "help": "Memory limit for the run on this machine, such as 8GB."},
+}
+
+
+def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options of `isn_dask.cluster` to a command, and run it there, showing progress."""
+
+    @functools.wraps(command)
+    def run(*args: Any, **options: Any) -> Any:
+        from isn_dask.engine.execute import progress
+        from isn_dask.runtime import cluster
+
+        where = {name: options.pop(name) for name in _OPTIONS}
+        with cluster(**where), progress():
+            return command(*args, **options)
+
+    decorated: Callable[..., Any] = run
+    for name, settings in reversed(_OPTIONS.items()):
+        decorated = click.option(f"--{name.replace('_', '-')}", **settings)(decorated)
+    return decorated

@@ -1,0 +1,92 @@
+"""Worker processes on this machine."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import dask.config
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster, Nanny, Scheduler, SpecCluster
+from distributed.system import MEMORY_LIMIT
+
+from isn_dask.errors import ResourceError
+from isn_dask.notes import size_text
+from isn_dask.runtime.security import NO_WEB_PAGES, temporary_tls
+
+LOOPBACK = "127.0.0.1"
+IDLE_WORKER_BYTES = 200_000_000  # Python with NumPy, numba, Zarr and Dask loaded
+GPU_WORKER_THREADS = 4  # enough to write some blocks while the card computes the next
+
+SETTINGS: dict[str, Any] = {
+    **NO_WEB_PAGES,
+    # Nannies put these variables in this process too, which would leave one BLAS thread for the
+    # fusion that runs here. The workers get theirs once they have started.
+    "distributed.nanny.pre-spawn-environ": {},
+    # Only the dashboard reads the profiler's samples.
+    "distributed.worker.profile.enabled": False,
+}
+ONE_BLAS_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+@contextmanager
+def start(
+    workers: int, *, threads: int | None = None, gpu_ids: Sequence[str] = ()
+) -> Iterator[Client]:
+    """Run `workers` processes, on loopback and behind TLS. With `gpu_ids`, each sees one GPU."""
+    if workers * IDLE_WORKER_BYTES > MEMORY_LIMIT:
+        raise ResourceError(
+            f"{workers:,} workers need {size_text(workers * IDLE_WORKER_BYTES)} before any work, "
+            f"and this machine has {size_text(MEMORY_LIMIT)}. One worker for each of its "
+            f"{CPU_COUNT} cores is enough."
+        )
+    if threads is None:
+        threads = max(1, CPU_COUNT // workers)
+        if gpu_ids:
+            threads = min(max(threads, 2), GPU_WORKER_THREADS)
+
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(SETTINGS | stack.enter_context(temporary_tls())))
+        if "PYTHONHASHSEED" not in os.environ:  # the one variable that nannies always set here
+            stack.callback(os.environ.pop, "PYTHONHASHSEED", None)
+        try:
+            running = stack.enter_context(_launch(workers, threads, gpu_ids))
+        except RuntimeError as error:
+            raise ResourceError(
+                f"The local workers did not start ({error}). A script that starts workers must do "
+                'so under `if __name__ == "__main__":`.'
+            ) from error
+        yield stack.enter_context(Client(running))
+
+
+def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> SpecCluster:
+    listen = {"host": LOOPBACK, "protocol": "tls://", "dashboard_address": f"{LOOPBACK}:0"}
+    memory_limit = MEMORY_LIMIT // workers
+    if not gpu_ids:
+        return LocalCluster(
+            n_workers=workers,
+            threads_per_worker=threads,
+            memory_limit=memory_limit,
+            env=ONE_BLAS_THREAD,
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.ERROR,
+            **listen,
+        )
+    options = listen | {
+        "dashboard": False,
+        "nthreads": threads,
+        "memory_limit": memory_limit,
+        "silence_logs": logging.ERROR,
+    }
+    return SpecCluster(
+        scheduler={"cls": Scheduler, "options": listen | {"port": 0, "dashboard": False}},
+        workers={
+            f"gpu-{gpu}": {
+                "cls": Nanny,
+                "options": options | {"env": ONE_BLAS_THREAD | {"CUDA_VISIBLE_DEVICES": gpu}},
+            }
+            for gpu in gpu_ids
+        },
+        silence_logs=logging.ERROR,
+    )
