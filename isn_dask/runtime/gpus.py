@@ -2,6 +2,7 @@
 
 import os
 
+from isn_dask.engine import devices
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.notes import counted
 
@@ -10,11 +11,8 @@ def choose_gpus(gpus: int | str) -> list[str]:
     """The `CUDA_VISIBLE_DEVICES` value of each worker, for `"all"` or a number of GPUs."""
     if gpus != "all" and not (str(gpus).isdecimal() and int(gpus) > 0):
         raise InputError(f"--gpus must be 'all' or a whole number from 1 up, not {gpus!r}.")
-
-    from isn_dask.engine import devices
-
     if problem := devices.gpu_problem():
-        raise ResourceError(f"--gpus needs a usable GPU. {problem}")
+        raise ResourceError(f"--gpus needs a GPU, but {problem}.")
     ids = visible_ids(devices.gpu_count())
     if gpus == "all":
         return ids

@@ -8,19 +8,20 @@ from typing import Any
 
 import dask.config
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Nanny, Scheduler, SpecCluster
+from distributed import Client, LocalCluster, Nanny, Scheduler, Security, SpecCluster
 from distributed.system import MEMORY_LIMIT
 
 from isn_dask.errors import ResourceError
 from isn_dask.notes import size_text
-from isn_dask.runtime.security import NO_WEB_PAGES, temporary_tls
 
 LOOPBACK = "127.0.0.1"
 IDLE_WORKER_BYTES = 200_000_000  # Python with NumPy, numba, Zarr and Dask loaded
 GPU_WORKER_THREADS = 4  # enough to write some blocks while the card computes the next
 
 SETTINGS: dict[str, Any] = {
-    **NO_WEB_PAGES,
+    # Dask's HTTP ports cannot be closed and ask for no key, so they get nothing to serve.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
     # Nannies put these variables in this process too, which would leave one BLAS thread for the
     # fusion that runs here. The workers get theirs once they have started.
     "distributed.nanny.pre-spawn-environ": {},
@@ -47,7 +48,7 @@ def start(
             threads = min(max(threads, 2), GPU_WORKER_THREADS)
 
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(SETTINGS | stack.enter_context(temporary_tls())))
+        stack.enter_context(dask.config.set(SETTINGS))
         if "PYTHONHASHSEED" not in os.environ:  # the one variable that nannies always set here
             stack.callback(os.environ.pop, "PYTHONHASHSEED", None)
         try:
@@ -61,7 +62,14 @@ def start(
 
 
 def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> SpecCluster:
-    listen = {"host": LOOPBACK, "protocol": "tls://", "dashboard_address": f"{LOOPBACK}:0"}
+    # Loopback is not enough on a shared node: whoever can talk to a Dask port can run code.
+    security = Security.temporary()
+    listen = {
+        "host": LOOPBACK,
+        "dashboard_address": f"{LOOPBACK}:0",
+        "protocol": "tls://",
+        "security": security,
+    }
     memory_limit = MEMORY_LIMIT // workers
     if not gpu_ids:
         return LocalCluster(
@@ -88,5 +96,6 @@ def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> SpecCluster:
             }
             for gpu in gpu_ids
         },
+        security=security,
         silence_logs=logging.ERROR,
     )
