@@ -1,5 +1,8 @@
+from . import clustering as clustering
+from . import fusion as fusion
 from . import simulate as simulate
 from ._version import __version__ as __version__
+from .analysis import survival as survival
 from .errors import InputError as InputError
 from .errors import IsnError as IsnError
 from .errors import ResourceError as ResourceError

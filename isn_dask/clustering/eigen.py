@@ -1,0 +1,50 @@
+"""The leading eigenpairs of a symmetric matrix, without the cubic cost of finding them all."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+_DENSE_UP_TO = 200  # samples; LAPACK is quicker below this
+
+
+def leading_eigenpairs(
+    multiply: Callable[[np.ndarray], np.ndarray], n: int, count: int, *, tolerance: float = 1e-9
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` largest eigenvalues, descending, and their unit eigenvectors as columns.
+
+    `multiply(X)` returns X·A for row vectors X. This is block Lanczos: a block costs one pass over
+    the matrix, as a single vector does, and it finds every copy of a repeated eigenvalue. ARPACK
+    can miss those, and well-separated clusters produce exactly them.
+    """
+    width = count + 2
+    if n <= max(_DENSE_UP_TO, 8 * width):
+        values, vectors = np.linalg.eigh(multiply(np.eye(n)))
+        return values[::-1][:count], vectors[:, ::-1][:, :count]
+    rng = np.random.default_rng(0)
+    basis, projected = np.empty((0, n)), np.empty((0, 0))
+    block = _orthonormal(rng.standard_normal((width, n)), basis)
+    next_check = 2 * width
+    while True:
+        basis = np.vstack([basis, block])
+        image = multiply(block)
+        overlap = image @ basis.T
+        projected = np.pad(projected, (0, len(block)))
+        projected[-len(block) :] = overlap
+        remainder = image - overlap @ basis
+        if len(basis) >= min(next_check, n):
+            values, mixes = np.linalg.eigh(projected)
+            scale = np.abs(values).max()
+            values, mixes = values[::-1][:count], mixes[:, ::-1][:, :count]
+            residuals = np.linalg.norm(mixes[-len(block) :].T @ remainder, axis=1)
+            if len(basis) == n or residuals.max() <= tolerance * scale:
+                return values, basis.T @ mixes
+            next_check = 1.2 * len(basis) + width
+        # The noise replaces directions that the matrix has annihilated.
+        noise = 1e-16 * (np.abs(overlap).max() or 1.0) * rng.standard_normal(remainder.shape)
+        block = _orthonormal((remainder + noise)[: n - len(basis)], basis)
+
+
+def _orthonormal(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    for _ in range(2):
+        block = np.linalg.qr((block - (block @ basis.T) @ basis).T)[0].T
+    return block

@@ -1,0 +1,137 @@
+"""Spectral clustering, and the number of clusters that a network's spectrum suggests."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from isn_dask.clustering.eigen import leading_eigenpairs
+from isn_dask.clustering.labels import candidate_counts, cluster_count, labelled
+from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_starts
+from isn_dask.fusion.cohort import Cohort, one_matrix
+from isn_dask.fusion.graphs import reciprocal, row_normalized, symmetrize
+from isn_dask.fusion.options import one_of
+from isn_dask.schema import Table
+
+CANDIDATES = range(2, 6)
+LAPLACIANS = ("symmetric", "random_walk", "unnormalized")
+CRITERIA = ("eigengap", "rotation", "nemo")
+STARTS = ("best", "snftool")
+
+
+def spectral(
+    network: Table,
+    *,
+    n_clusters: int | None = None,
+    candidates: Iterable[int] = CANDIDATES,
+    criterion: str = "eigengap",
+    laplacian: str = "symmetric",
+    start: str = "best",
+) -> pd.Series:
+    """Spectral clustering of an affinity matrix, with Yu and Shi's (2003) rotation into labels.
+
+    Without `n_clusters`, the best of `candidates` by `criterion` is used: see `cluster_counts`.
+
+    `laplacian` is "symmetric" (SNFtool's default) or "unnormalized", both of (W + Wᵀ)/2, or
+    "random_walk", which keeps W's direction as the ANF package does.
+
+    `start="best"` starts the rotation from every sample and keeps the closest fit, so the order of
+    the samples does not matter. Past n·k = 50,000 it takes an even spread of them. "snftool" starts
+    from the middle row alone, and gives SNFtool's and ANF's labels for the same order.
+    """
+    one_of("laplacian", laplacian, LAPLACIANS)
+    one_of("start", start, STARTS)
+    cohort, values = one_matrix(network)
+    if n_clusters is None:
+        n_clusters = best_count(symmetrize(values.copy()), candidates, criterion)
+    k = cluster_count(n_clusters, len(cohort))
+    vectors = embedding(values if laplacian == "random_walk" else symmetrize(values), k, laplacian)
+    groups = rotated(vectors, cohort, start)
+    return labelled(cohort, groups, wanted=k, method="spectral", laplacian=laplacian, start=start)
+
+
+def cluster_counts(network: Table, *, candidates: Iterable[int] = CANDIDATES) -> pd.DataFrame:
+    """How well each number of clusters k suits a network: one row per candidate.
+
+    With λ₁ ≤ λ₂ ≤ … the eigenvalues of the normalised Laplacian of W without its diagonal:
+
+    - `eigenvalue`: λ_k.
+    - `eigengap`: λ_{k+1} − λ_k. Larger is better.
+    - `rotation`: SNFtool's rotation cost, n·(1 − λ_{k+1})/(1 − λ_k). Smaller is better.
+    - `nemo`: k·(λ_{k+1} − λ_k), NEMO's rule. Larger is better.
+
+    `attrs["best"]` maps each criterion to the candidates from best to worst.
+    """
+    return _count_table(symmetrize(one_matrix(network)[1]), candidates)
+
+
+def best_count(
+    values: np.ndarray, candidates: Iterable[int] = CANDIDATES, criterion: str = "eigengap"
+) -> int:
+    """The number of clusters that `criterion` picks for a plain symmetric array."""
+    one_of("criterion", criterion, CRITERIA)
+    return _count_table(values, candidates).attrs["best"][criterion][0]
+
+
+def embedding(values: np.ndarray, k: int, laplacian: str = "symmetric") -> np.ndarray:
+    """The eigenvectors of the k smallest eigenvalues of a plain array's Laplacian, as columns."""
+    if laplacian == "random_walk":
+        return _walk_vectors(row_normalized(values), k)
+    if laplacian == "symmetric":
+        return _normalized_eigenpairs(values, k, tolerance=1e-9)[1]
+    degrees = values.sum(axis=1)
+    return leading_eigenpairs(lambda rows: rows @ values - rows * degrees, len(values), k)[1]
+
+
+def rotated(vectors: np.ndarray, cohort: Cohort, start: str, most: int | None = None) -> np.ndarray:
+    """Groups from an embedding in the cohort's working order, from at most `most` starts."""
+    if start == "best":
+        return discretize(vectors, spread_starts(*vectors.shape, most))
+    middle = np.array([round(len(cohort) / 2) - 1])
+    return discretize(vectors[cohort.ranks], middle, SNFTOOL_ROUNDS)[cohort.ranks.argsort()]
+
+
+def _count_table(values: np.ndarray, candidates: Iterable[int]) -> pd.DataFrame:
+    counts = np.array(candidate_counts(candidates, len(values)))
+    own = values.diagonal().copy()
+    np.fill_diagonal(values, 0)
+    # An eigenvalue's error is about the square of its vector's.
+    leading = _normalized_eigenpairs(values, counts[-1] + 1, tolerance=1e-6)[0].round(12)
+    np.fill_diagonal(values, own)
+    this, following = leading[counts - 1], leading[counts]
+    gaps = this - following
+    # The ratio means nothing once λ_k reaches 1, as it does in tiny cohorts.
+    cost = np.divide(len(values) * following, this, out=np.full(len(this), np.inf), where=this > 0)
+    table = pd.DataFrame(
+        {"eigenvalue": 1 - this, "eigengap": gaps, "rotation": cost, "nemo": counts * gaps},
+        pd.Index(counts, name="n_clusters"),
+    )
+    losses = {"eigengap": -gaps, "rotation": cost, "nemo": -counts * gaps}
+    table.attrs["best"] = {
+        name: counts[loss.argsort(kind="stable")].tolist() for name, loss in losses.items()
+    }
+    return table
+
+
+def _normalized_eigenpairs(
+    values: np.ndarray, count: int, *, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    scale = np.sqrt(reciprocal(values.sum(axis=1)))
+    return leading_eigenpairs(
+        lambda rows: ((rows * scale) @ values) * scale, len(values), count, tolerance=tolerance
+    )
+
+
+def _walk_vectors(walk: np.ndarray, k: int) -> np.ndarray:
+    from scipy.sparse.linalg import eigs
+
+    if len(walk) <= max(300, 4 * k):
+        values, vectors = np.linalg.eig(walk)
+    else:
+        values, vectors = eigs(
+            walk, k + 1, which="LR", v0=np.random.default_rng(0).random(len(walk))
+        )
+    nearest = np.abs(1 - values).argsort(kind="stable")[:k]
+    # A conjugate pair spans a plane, of which the real parts alone would give one line twice.
+    chosen = np.where(values[nearest].imag < 0, vectors[:, nearest].imag, vectors[:, nearest].real)
+    return chosen / np.linalg.norm(chosen, axis=0)

@@ -1,0 +1,35 @@
+"""Running a kernel over the rows of a gathered matrix, on all of this process's cores.
+
+These loops share one array in memory and take milliseconds, so they are threads in the way that a
+BLAS call is, not Dask tasks that a cluster could move elsewhere.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import dask.config
+from dask.system import CPU_COUNT
+
+_LEAST_WORK = 100_000  # matrix entries that repay waking one more thread
+
+
+def in_threads(function: Callable[..., None], *args: Any, entries: int) -> None:
+    """Call `function(*args, part, parts)` for every part of a job that touches `entries` values."""
+    # Off the main thread this is a Dask task, whose neighbours already fill the cores.
+    on_main = threading.current_thread() is threading.main_thread()
+    cores = (dask.config.get("num_workers", None) or CPU_COUNT) if on_main else 1
+    parts = max(1, min(cores, entries // _LEAST_WORK))
+    others = [_pool(os.getpid()).submit(function, *args, part, parts) for part in range(1, parts)]
+    function(*args, 0, parts)
+    for other in others:
+        other.result()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process id, since threads do not survive a fork."""
+    return ThreadPoolExecutor(CPU_COUNT, thread_name_prefix="isn-dask-rows")
