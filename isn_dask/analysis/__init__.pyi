@@ -1,0 +1,1 @@
+from . import survival as survival
