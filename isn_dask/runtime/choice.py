@@ -9,9 +9,13 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import dask.config
+import dask.threaded
+import psutil
 from dask.utils import parse_bytes
 
-from isn_dask.errors import InputError
+from isn_dask.engine.resources import LIBRARY_BYTES
+from isn_dask.errors import InputError, ResourceError
+from isn_dask.notes import counted, size_text
 from isn_dask.runtime.gpus import choose_gpus
 
 if TYPE_CHECKING:
@@ -47,8 +51,9 @@ def cluster(
     gpus
         Start one worker for each GPU: `"all"`, or how many. Respects `CUDA_VISIBLE_DEVICES`.
     memory
-        The limit for the run on this machine, in bytes or as text (`"8GB"`). Local workers get
-        equal shares. The workers of a joined cluster keep their own limits.
+        The limit for the run on this machine, in bytes or as text (`"8GB"`). Local workers
+        share what this process leaves. A joined cluster needs none, as its workers have their own
+        limits; one given here caps each of them.
 
     Yields
     ------
@@ -61,8 +66,10 @@ def cluster(
     workers = workers or len(gpu_ids)
 
     settings: dict[str, Any] = {}
+    if workers:
+        _refuse_crowding(workers, limit or psutil.virtual_memory().total)
     if limit is not None:
-        settings["isn_dask.memory"] = limit // max(workers, 1)
+        settings["isn_dask.memory"] = (limit - LIBRARY_BYTES) // workers if workers else limit
 
     place: AbstractContextManager[Client | None]
     if scheduler is not None or scheduler_file is not None:
@@ -75,7 +82,7 @@ def cluster(
         place = start(workers, threads=threads, gpu_ids=gpu_ids)
     else:
         place = nullcontext()
-        settings["scheduler"] = "threads"
+        settings["scheduler"] = dask.threaded.get  # given by name, it would import distributed
         if threads:
             settings["num_workers"] = threads
 
@@ -99,6 +106,16 @@ def _refuse_contradictions(
         raise InputError(
             f"--threads cannot be combined with {given[0]}: a running cluster's workers already "
             "have their threads. Set them there, with `dask worker --nthreads`."
+        )
+
+
+def _refuse_crowding(workers: int, memory: int) -> None:
+    needed = (workers + 1) * LIBRARY_BYTES
+    if needed >= memory:
+        raise ResourceError(
+            f"This process and {counted(workers, 'worker')} need {size_text(needed)} before any "
+            f"work, but the memory limit is {size_text(memory)}. Start fewer workers, or none: "
+            "threads share one process."
         )
 
 

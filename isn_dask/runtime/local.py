@@ -12,10 +12,8 @@ from distributed import Client, LocalCluster, Nanny, Scheduler, Security, SpecCl
 from distributed.system import MEMORY_LIMIT
 
 from isn_dask.errors import ResourceError
-from isn_dask.notes import size_text
 
 LOOPBACK = "127.0.0.1"
-IDLE_WORKER_BYTES = 200_000_000  # Python with NumPy, numba, Zarr and Dask loaded
 GPU_WORKER_THREADS = 4  # enough to write some blocks while the card computes the next
 
 SETTINGS: dict[str, Any] = {
@@ -36,12 +34,6 @@ def start(
     workers: int, *, threads: int | None = None, gpu_ids: Sequence[str] = ()
 ) -> Iterator[Client]:
     """Run `workers` processes, on loopback and behind TLS. With `gpu_ids`, each sees one GPU."""
-    if workers * IDLE_WORKER_BYTES > MEMORY_LIMIT:
-        raise ResourceError(
-            f"{workers:,} workers need {size_text(workers * IDLE_WORKER_BYTES)} before any work, "
-            f"and this machine has {size_text(MEMORY_LIMIT)}. One worker for each of its "
-            f"{CPU_COUNT} cores is enough."
-        )
     if threads is None:
         threads = max(1, CPU_COUNT // workers)
         if gpu_ids:
