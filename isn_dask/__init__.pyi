@@ -3,6 +3,11 @@ from . import fusion as fusion
 from . import simulate as simulate
 from ._version import __version__ as __version__
 from .analysis import survival as survival
+from .engine.distances import distances as distances
+from .engine.execute import progress as progress
+from .engine.networks import networks as networks
+from .engine.planning import Plan as Plan
+from .engine.planning import plan as plan
 from .errors import InputError as InputError
 from .errors import IsnError as IsnError
 from .errors import ResourceError as ResourceError

@@ -25,7 +25,7 @@ _show_progress = ContextVar("show_progress", default=False)
 
 @contextmanager
 def progress() -> Iterator[None]:
-    """Draw a progress bar for long computations inside the block, on a terminal or in a notebook."""
+    """Draw progress bars for computations inside the block, on a terminal or in a notebook."""
     token = _show_progress.set(True)
     try:
         yield
@@ -48,14 +48,16 @@ def local_threads() -> int:
 
 def compute(*collections: Any, label: str = "Computing") -> tuple[Any, ...]:
     """`dask.compute`, with one BLAS thread a task, a check of the workers, and progress."""
+    # As one collection, since Dask returns a mix of arrays and delayed values out of order.
+    together = dask.delayed(tuple)(collections)
     client = active_client()
     if client is None:
         with one_blas_thread(), _bar(label) as bar, _LocalProgress(bar):
-            return dask.compute(*collections)
+            return together.compute()
     check_workers(client)
-    # An input that is in memory travels once, inside the graph, so that a lost worker loses nothing.
+    # An input in memory travels once, inside the graph, so that a lost worker loses nothing.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2 GB"}):
-        future = client.compute(dask.delayed(tuple)(collections))
+        future = client.compute(together)
     try:
         return _result(client, future, label)
     except BaseException:

@@ -1,0 +1,122 @@
+"""Networks that are defined but not computed: a cohort, its edges and a metric."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import numpy as np
+from dask.utils import parse_bytes
+
+from isn_dask.engine.blocks import ArrayBlocks, Blocks, Group, Index, as_array, digest
+from isn_dask.engine.cohort import Cohort
+from isn_dask.engine.devices import uses_gpu
+from isn_dask.engine.edges import AllPairs, Edges
+from isn_dask.engine.metrics import Metric
+from isn_dask.engine.resources import Budget, task_count
+from isn_dask.engine.statistics import NodeStatistics, bytes_to_prepare
+
+EDGE_BYTES = 64  # beside the weights: an edge's position, ends, population value and scratch
+LEAST_TASK_BYTES = 32_000_000
+
+
+@dataclass(frozen=True)
+class Band:
+    """What all samples share of some edges."""
+
+    source: np.ndarray
+    target: np.ndarray
+    population: np.ndarray
+
+
+class Recipe(Blocks):
+    """The (sample, edge) weights, computed on demand."""
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        edges: Edges,
+        metric: Metric,
+        dtype: np.dtype,
+        device: str,
+        limit: Budget,
+    ) -> None:
+        self.cohort, self.edges, self.metric, self.device = cohort, edges, metric, device
+        self.shape, self.dtype = (cohort.n_samples, len(edges)), dtype
+        self.token = digest(cohort.token, edges.token, metric.token, dtype.name)
+        self.cost, self.locations = metric.cost, cohort.table.blocks.locations
+        self._fit_into(limit)
+        self._start()
+
+    def band(self, columns: Index) -> Band:
+        source, target = self.edges.band(columns)
+        population = np.empty(len(source))
+        statistics = self._statistics()
+        for p in statistics.for_pairs(source, target):
+            population[p.part] = statistics.metric.population(p.statistics, p.source, p.target)
+        return Band(source, target, population)
+
+    def fill(self, band: Band, rows: Index, out: np.ndarray) -> None:
+        statistics, samples = self._statistics(), as_array(rows)
+        for p in statistics.for_pairs(band.source, band.target):
+            statistics.metric.weights(
+                p.statistics, p.source, p.target, band.population[p.part], samples, out[:, p.part]
+            )
+
+    def groups(self, count: int) -> Sequence[Group]:
+        return self.edges.groups(count)
+
+    def _statistics(self) -> NodeStatistics:
+        with self._lock:
+            if self._node_statistics is None:
+                uses_gpu(self.device)
+                self._node_statistics = NodeStatistics(
+                    self.cohort, self.edges, self.metric, self._may_keep_all, self._working_bytes
+                )
+            return self._node_statistics
+
+    def _fit_into(self, limit: Budget) -> None:
+        """Choose what to keep in memory and the size of blocks, or refuse."""
+        (n, n_edges), table = self.shape, self.cohort.table.blocks
+        dense = isinstance(self.edges, AllPairs)
+        self.held_bytes = (table.array.nbytes if isinstance(table, ArrayBlocks) else 0) + (
+            0 if dense else 8 * n_edges
+        )
+        node_bytes = self.cohort.measurements(self.edges.used) * bytes_to_prepare(self.metric)
+        least = LEAST_TASK_BYTES + 4 * node_bytes.max()
+        spare = limit.spare(self.held_bytes)
+        if spare < least * limit.threads:
+            needed = limit.memory - spare + least * limit.threads
+            raise limit.refuse(f"Computing networks of {n:,} samples", needed)
+
+        self._may_keep_all = node_bytes.sum() <= min(0.75 * spare, spare - least * limit.threads)
+        if self._may_keep_all:
+            self.held_bytes += node_bytes.sum()
+        for_task = limit.spare(self.held_bytes) / limit.threads
+        self._working_bytes = min(for_task / 2, 2**29, node_bytes.sum())
+        self.by_row = self.metric.by_sample and self._may_keep_all
+
+        wanted = parse_bytes(dask.config.get("isn_dask.block_bytes", "128MiB"))
+        column_bytes = n * self.dtype.itemsize + EDGE_BYTES
+        width = min(wanted, for_task / 4) // column_bytes
+        block_values = width * n
+        if self.by_row and dense:
+            # Span several rows of the triangle, or each block reads more input than it writes.
+            whole_band = min(4 * wanted, for_task / 3) // column_bytes
+            width = max(width, min(8 * self.edges.n_nodes, whole_band))
+        width = max(1, int(min(width, -(-n_edges // task_count(n * n_edges * self.cost)))))
+        slabs = -(-n * width // max(1, int(block_values))) if self.by_row else 1
+        self.block_shape = (-(-n // slabs), width)
+        self.task_bytes = EDGE_BYTES * width + (0 if self._may_keep_all else self._working_bytes)
+
+    def _start(self) -> None:
+        self._lock = threading.Lock()
+        self._node_statistics: NodeStatistics | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_lock", "_node_statistics")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start()

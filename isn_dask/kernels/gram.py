@@ -1,0 +1,89 @@
+"""The sums over columns that distances between rows are made of."""
+
+from typing import Any
+
+import numpy as np
+
+from isn_dask.kernels.jit import kernel, summing_kernel
+
+
+def column_factor(total: float, squares: float, count: float, shift: float, noise: float) -> float:
+    """1/sd of a column, from the sums of its values less `shift`. CPU and GPU compile this.
+
+    A spread below `noise` times the mean is rounding error, which must not be blown up: it gives 0.
+    """
+    mean = shift + total / max(count, 1.0)
+    variance = (squares - total * total / max(count, 1.0)) / max(count - 1.0, 1.0)
+    return 1.0 / variance**0.5 if variance > noise * noise * mean * mean else 0.0
+
+
+_column_factor = kernel(column_factor)
+
+
+@kernel
+def centre_columns(values: np.ndarray, scale: bool, noise: float, gappy: np.ndarray) -> None:
+    """Centre each column in place, and with `scale` divide it by its standard deviation.
+
+    NaN is passed over and stays; `gappy` marks the columns that have one.
+    """
+    n, width = values.shape
+    shift, total, squares = np.zeros(width), np.zeros(width), np.zeros(width)
+    for e in range(width):
+        shift[e] = values[0, e]
+    for i in range(n):
+        row = values[i]
+        for e in range(width):
+            d = row[e] - shift[e]
+            total[e] += d
+            squares[e] += d * d
+    factor = np.ones(width)
+    for e in range(width):
+        count = float(n)
+        gappy[e] = total[e] != total[e]
+        if gappy[e]:
+            count, total[e], squares[e], shift[e] = 0.0, 0.0, 0.0, 0.0
+            for i in range(n):
+                x = values[i, e]
+                if x == x:
+                    shift[e] = shift[e] if count else x
+                    total[e] += x - shift[e]
+                    squares[e] += (x - shift[e]) ** 2
+                    count += 1.0
+        if scale:
+            factor[e] = _column_factor(total[e], squares[e], count, shift[e], noise)
+        total[e] /= max(count, 1.0)
+        if not squares[e] < np.inf:  # must not pass for a gap: let it spoil the products
+            gappy[e], factor[e] = False, np.nan
+    for i in range(n):
+        row = values[i]
+        for e in range(width):
+            row[e] = (row[e] - shift[e] - total[e]) * factor[e]
+
+
+def centre(values: Any, scale: bool, noise: float) -> Any:
+    """`centre_columns`; returns which columns have a NaN."""
+    gappy = np.empty(values.shape[1], bool)
+    centre_columns(values, scale, noise, gappy)
+    return gappy
+
+
+def products(values: Any) -> Any:
+    """`values @ values.T`, which NumPy hands to BLAS's symmetric routine."""
+    return values @ values.T
+
+
+@summing_kernel
+def chi_squared(values: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Add Σ w·(x−y)²/(x+y) to `out` for each pair of rows. 0/0 and NaN add nothing."""
+    n, width = values.shape
+    for first in range(0, n, 16):  # these rows stay in the cache while the others pass
+        for k in range(first + 1, n):
+            y = values[k]
+            for j in range(first, min(first + 16, k)):
+                x, total = values[j], 0.0
+                for e in range(width):
+                    both = x[e] + y[e]
+                    term = weights[e] * (x[e] - y[e]) ** 2 / both
+                    total += term if both > 0.0 else 0.0
+                out[j, k] += total
+                out[k, j] += total
