@@ -16,10 +16,10 @@ from typing import Any
 
 import click
 import dask.config
-from distributed import Security
+from distributed import Security, Status
 from distributed.deploy.utils import nprocesses_nthreads
 
-from isn_dask.errors import IsnError, require
+from isn_dask.errors import IsnError, ResourceError, require
 
 HTTP_ON_LOOPBACK = "127.0.0.1:0"  # Dask's HTTP ports ask for no key
 ISN_DASK = [sys.executable, "-c", "from isn_dask.cli import main; main(prog_name='isn-dask')"]
@@ -87,7 +87,13 @@ def _submit(cluster: Any, jobs: int) -> None:
         # `scale` alone would submit in the background and only log what sbatch refuses.
         for _ in range(jobs):
             cluster.worker_spec.update(cluster.new_worker_spec())
-        await cluster
+        try:
+            await cluster
+        except RuntimeError as error:
+            for job in cluster.workers.values():
+                job.status = Status.failed  # or the cluster will not close
+            reason = str(error).rpartition("stderr:")[2]
+            raise ResourceError(f"Slurm refused a job: {reason}") from None
 
     cluster.sync(submit)
 
