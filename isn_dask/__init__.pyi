@@ -12,4 +12,14 @@ from .errors import InputError as InputError
 from .errors import IsnError as IsnError
 from .errors import ResourceError as ResourceError
 from .errors import StoreError as StoreError
+from .io.clinical import read_clinical as read_clinical
+from .io.clinical import read_labels as read_labels
+from .io.id_maps import read_id_map as read_id_map
+from .io.preparation import prepare as prepare
+from .io.scaffolds import read_scaffold as read_scaffold
+from .io.stores.checks import info as info
+from .io.stores.checks import verify as verify
+from .io.stores.loading import load as load
+from .io.stores.saving import save as save
+from .io.tables import read_samples as read_samples
 from .runtime import cluster as cluster

@@ -1,0 +1,80 @@
+"""What the text of a cell means: a number, a missing value or neither."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from isn_dask.io.files import option
+
+_WORDS = ("NA", "N/A", "NaN", "Null", "None", "Missing", "ND", "N.A.", "N.D.", "#N/A", "<NA>")
+_CLINICAL = ("Not Available", "Not Applicable", "Not Evaluated", "Unknown", "Discrepancy")
+MISSING = frozenset(
+    spelling
+    for word in (*_WORDS, *(f"[{word}]" for word in _CLINICAL), "", ".", "-", "--", "'--", "?")
+    for spelling in (word, word.lower(), word.upper())
+)
+
+_MISSING = pa.array(sorted(MISSING))
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf(inity)?", re.I | re.A)
+
+
+class NotNumber(Exception):
+    """The cell at `position` is neither a number nor a missing value."""
+
+    def __init__(self, position: int, text: str) -> None:
+        self.position = position
+        way_out = "Correct it or leave it empty."
+        if is_number(text):
+            way_out = f"Give the file's decimal mark, '.' or ',', as {option('decimal')}."
+        self.advice = f"{text[:40]!r} is not a number. {way_out}"
+
+
+def is_number(text: str) -> bool:
+    """Whether `text` looks like a number under either decimal mark."""
+    return _NUMBER.fullmatch(text) is not None
+
+
+def key(name: str) -> str:
+    """A column's name without case, spaces or punctuation, for comparing."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def decimal_mark(texts: Iterable[str], separator: str) -> tuple[str | None, str]:
+    """The decimal mark of some cells, or None if it could be either; and a cell that shows it."""
+    numbers = [text for text in texts if is_number(text)]
+    commas = [text for text in numbers if "," in text]
+    points = [text for text in numbers if "." in text]
+    if commas and points:
+        return (".", points[0]) if separator != ";" else (None, points[0])
+    if commas:
+        could_group = separator != ";" and all(_grouped(text, ",") for text in commas)
+        return None if could_group else ",", commas[0]
+    small = [text for text in numbers if "." not in text and len(text) == 3]
+    if separator == ";" and points and small and all(_grouped(text, ".") for text in points):
+        return None, points[0]
+    return ".", ""
+
+
+def to_numbers(texts: pa.Array, decimal: str = ".", *, grouped: bool = False) -> np.ndarray:
+    """Cells as float64, with NaN for missing. `grouped` allows thousands separators."""
+    texts = pc.utf8_trim_whitespace(texts)
+    clean = pc.if_else(pc.is_in(texts, _MISSING), None, texts)
+    if grouped:
+        mark = "," if decimal == "." else "."
+        fits = pc.match_substring_regex(clean, rf"^-?\d{{1,3}}([{mark}]\d{{3}})+([{decimal}]\d*)?$")
+        clean = pc.if_else(fits, pc.replace_substring(clean, mark, ""), clean)
+    if decimal == ",":
+        clean = pc.replace_substring(pc.replace_substring(clean, ".", ";"), ",", ".")
+    try:
+        return clean.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    except pa.ArrowInvalid:
+        pattern = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)$"
+        position = pc.index(pc.match_substring_regex(clean, pattern), False).as_py()
+        raise NotNumber(position, texts[position].as_py()) from None
+
+
+def _grouped(text: str, mark: str) -> bool:
+    return re.fullmatch(rf"-?[1-9]\d{{0,2}}([{mark}]\d{{3}})+", text) is not None

@@ -1,0 +1,114 @@
+"""Opening users' files: local or remote, compressed or not, with errors that name the file."""
+
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+import fsspec
+import pyarrow as pa
+
+from isn_dask.errors import InputError, require
+from isn_dask.io.locations import Location, shown
+from isn_dask.notes import some
+
+CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz", ".zip": "zip"}
+_EXTRAS = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
+_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def option(name: str) -> str:
+    """An option as Python and the command line spell it, for messages."""
+    return f"`{name}` (--{name.replace('_', '-')})"
+
+
+def suffix(path: Location) -> str:
+    """The extension that names the format, in lower case: `.tsv` for `a.TSV.gz`."""
+    name = PurePosixPath(shown(path).lower())
+    return (name.with_suffix("") if name.suffix in CODECS else name).suffix
+
+
+def codec(path: Location) -> str | None:
+    """The compression that the file's name announces."""
+    return CODECS.get(PurePosixPath(shown(path).lower()).suffix)
+
+
+def filesystem(path: Location) -> tuple[fsspec.AbstractFileSystem, str]:
+    """The file system that holds `path`, and the path within it."""
+    text = os.fspath(path)
+    protocol, is_url, _ = text.partition("://")
+    if not is_url:
+        return fsspec.filesystem("file"), os.path.abspath(os.path.expanduser(text))
+    if protocol in _EXTRAS:
+        require(_EXTRAS[protocol][0], extra=_EXTRAS[protocol][1])
+    with reading(path):
+        return fsspec.url_to_fs(text)
+
+
+def beside(path: Location, old: str, new: str) -> str | None:
+    """The file whose name is that of `path` with `old` changed to `new`, if there is one."""
+    head, found, tail = os.fspath(path).rpartition(old)
+    if not found or "/" in tail:
+        return None
+    system, inner = filesystem(head + new + tail)
+    with reading(path):
+        return head + new + tail if system.isfile(inner) else None
+
+
+@contextmanager
+def reading(path: Location, *, damage: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Turn a failure to read `path` into an error that names it. `damage` is what a parser raises."""
+    name = shown(path)
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{name} is a folder, not a file or a store. Name a file.") from None
+    except Exception as error:
+        if "://" in os.fspath(path):
+            # Clients quote whole URLs, signatures included, so only the kind of error is kept.
+            raise InputError(
+                f"{name} could not be read ({type(error).__name__}). Check the address, your "
+                "credentials and that the file is whole."
+            ) from None
+        if not isinstance(error, _UNREADABLE + damage):
+            raise
+        raise InputError(
+            f"{name} could not be read ({error}). Check that it is whole, and is what its "
+            "extension says."
+        ) from error
+
+
+@contextmanager
+def open_bytes(path: Location) -> Iterator[IO[bytes]]:
+    """The file's content, decompressed according to its extension."""
+    system, inner = filesystem(path)
+    with ExitStack() as stack:
+        with reading(path):
+            stream = _decompressed(stack.enter_context(system.open(inner, "rb")), path)
+        yield stack.enter_context(stream)
+
+
+def _decompressed(stream: Any, path: Location) -> Any:
+    match codec(path):
+        case None:
+            return stream
+        case "xz":
+            return lzma.open(stream)
+        case "zip":
+            archive = zipfile.ZipFile(stream)
+            names = [n for n in archive.namelist() if not (n.endswith("/") or "__MACOSX" in n)]
+            if len(names) != 1:
+                raise InputError(
+                    f"{shown(path)} holds {len(names)} files ({some(names)}). Unzip it and name one."
+                )
+            return archive.open(names[0])
+        case name:
+            return pa.CompressedInputStream(stream, name)

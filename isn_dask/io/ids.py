@@ -1,0 +1,104 @@
+"""Matching ids that two files spell differently, and saying why they do not match."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import combinations
+
+import pandas as pd
+
+from isn_dask.errors import InputError
+from isn_dask.io.files import option
+from isn_dask.notes import some
+
+BARCODE_LENGTHS = {"patient": 12, "sample": 15}
+
+_BARCODE = re.compile(r"TCGA[-.]\w{2}[-.]\w{4}([-.].*)?")
+_ENSEMBL = re.compile(r"(?:\d+\.)?(ENS[A-Z]*\d{11})(?:\.\d+)?")
+
+
+def as_index(ids: Iterable[object]) -> pd.Index:
+    """Ids as an index of strings, repeats allowed."""
+    if isinstance(ids, pd.Index) and ids.dtype == object and ids.inferred_type == "string":
+        return ids
+    items = ids.values.tolist() if hasattr(ids, "dims") else ids  # type: ignore[attr-defined]
+    return pd.Index([str(item) for item in items], dtype=object)
+
+
+def unversioned(ids: pd.Index) -> pd.Index:
+    """Ensembl ids without their version or STRING's taxon; other ids as they are."""
+    return pd.Index([_unversioned(text) for text in ids], dtype=object)
+
+
+def loosely(ids: pd.Index) -> pd.Index:
+    """Ids in a form that only shows what kind of thing they name, not which one."""
+    return pd.Index([_r_name(_patient(_unversioned(text))) for text in ids], dtype=object)
+
+
+def cut_barcodes(ids: pd.Index, level: str, where: str) -> pd.Index:
+    """TCGA barcodes cut to the patient or the sample, with dashes; other ids as they are."""
+    if level not in BARCODE_LENGTHS:
+        raise InputError(f"{option('barcodes')} must be 'patient' or 'sample', not {level!r}.")
+    length = BARCODE_LENGTHS[level]
+    cut = [text[:length].replace(".", "-") if _BARCODE.fullmatch(text) else text for text in ids]
+    if not any(map(_BARCODE.fullmatch, cut)):
+        raise InputError(
+            f"{where} has no TCGA barcodes; its samples are {some(ids, 3)}. Leave out "
+            f"{option('barcodes')}."
+        )
+    return pd.Index(cut, dtype=object)
+
+
+def explain_mismatch(sides: Mapping[str, Collection[object]]) -> str:
+    """Some ids from each side and the likely reason why they differ, as whole sentences."""
+    named = {name: as_index(ids) for name, ids in sides.items()}
+    examples = "; ".join(f"{name} has {some(ids, 3) or 'none'}" for name, ids in named.items())
+    apart = [(a, b) for a, b in combinations(named.values(), 2) if not a.isin(b).any()]
+    for first, second in apart or combinations(named.values(), 2):
+        shared = len(set(first) & set(second))
+        for respell, cause in _CAUSES:
+            if len(set(map(respell, first)) & set(map(respell, second))) > shared:
+                return f"{examples}. {cause}"
+        if any(map(_ENSEMBL.fullmatch, first[:100])) != any(map(_ENSEMBL.fullmatch, second[:100])):
+            return f"{examples}. Only one side has Ensembl ids: translate with {option('id_map')}."
+    return (
+        f"{examples}. Check that the files are about the same things, and that no table is read "
+        f"the wrong way round ({option('samples_in')})."
+    )
+
+
+def _unversioned(text: str) -> str:
+    return found[1] if (found := _ENSEMBL.fullmatch(text)) else text
+
+
+def _patient(text: str) -> str:
+    return text[:12].replace(".", "-") if _BARCODE.fullmatch(text) else text
+
+
+def _r_name(text: str) -> str:
+    return re.sub(r"^X(?=\d)", "", re.sub(r"[^\w.]", ".", text))
+
+
+_CAUSES: list[tuple[Callable[[str], str], str]] = [
+    (
+        _r_name,
+        "They differ as R rewrites names, with dots against dashes or an X before a digit: save "
+        f"the file again with check.names=FALSE, or for TCGA ids set {option('barcodes')}.",
+    ),
+    (
+        _patient,
+        "They are TCGA barcodes of different lengths: set "
+        f"{option('barcodes')} to 'sample' (15 characters) or 'patient' (12).",
+    ),
+    (_unversioned, "They differ in Ensembl version suffixes: remove those."),
+    (str.casefold, "They differ in upper and lower case: spell them alike."),
+    (
+        lambda text: text.removesuffix(".0").lstrip("0"),
+        "They differ in leading or trailing zeros, as when a spreadsheet takes ids for numbers: "
+        "save them as text.",
+    ),
+    (
+        lambda text: re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", text)),
+        "They differ in spaces, punctuation or how accents are stored: spell them alike.",
+    ),
+]

@@ -1,0 +1,40 @@
+"""Writing tables that people open in spreadsheets."""
+
+import pandas as pd
+
+from isn_dask.io import files
+from isn_dask.io.locations import Location
+
+_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])(?![-+]?\d+(\.\d+)?$)"
+
+
+def spreadsheet_safe(texts: pd.Index) -> pd.Index:
+    """Put an apostrophe before each text that a spreadsheet would run as a formula."""
+    return pd.Index(texts.astype(str), dtype=object).str.replace(_FORMULA, "'", regex=True)
+
+
+def write_table(
+    frame: pd.DataFrame | pd.Series, path: Location, *, index: bool | None = None
+) -> None:
+    """Write a TSV in which text stays text. By default the index is written if it has a name."""
+    frame = pd.DataFrame(frame)
+    if any(frame.index.names) if index is None else index:
+        frame = frame.reset_index(allow_duplicates=True)
+    safe = pd.DataFrame(
+        {i: _safe_column(c.reset_index(drop=True)) for i, (_, c) in enumerate(frame.items())}
+    )
+    header = list(spreadsheet_safe(frame.columns.to_flat_index()))
+    system, inner = files.filesystem(path)
+    with system.open(
+        inner, "wt", compression=files.codec(path), encoding="utf-8", newline=""
+    ) as out:
+        safe.to_csv(out, sep="\t", index=False, header=header, na_rep="NA", lineterminator="\n")
+
+
+def _safe_column(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "biufmM":
+        return column
+    codes, texts = pd.factorize(column)
+    return (
+        pd.Series([*spreadsheet_safe(texts), None], dtype=object).take(codes).set_axis(column.index)
+    )
