@@ -16,6 +16,8 @@ from isn_dask.notes import log
 
 # Name: "module:function", in the order that --help lists them.
 COMMANDS: dict[str, str] = {
+    "info": "isn_dask.cli.stores:info",
+    "verify": "isn_dask.cli.stores:verify",
     # add commands above this line
 }
 

@@ -1,0 +1,11 @@
+from .checks import info as info
+from .checks import verify as verify
+from .inputs import open_samples as open_samples
+from .inputs import open_scaffold as open_scaffold
+from .inputs import write_samples as write_samples
+from .inputs import write_scaffold as write_scaffold
+from .loading import load as load
+from .manifest import store_kind as store_kind
+from .saving import Saved as Saved
+from .saving import check_output as check_output
+from .saving import save as save

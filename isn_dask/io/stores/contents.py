@@ -1,0 +1,116 @@
+"""A Dataset as a store holds it: large arrays in shards, and the rest as small variables."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from isn_dask.engine.blocks import cut, digest, round_up
+from isn_dask.engine.edges import AllPairs
+from isn_dask.engine.lazy import view_of
+from isn_dask.engine.resources import task_count
+from isn_dask.errors import InputError
+from isn_dask.io.stores.shards import CHUNK_BYTES, Layout
+from isn_dask.schema import EDGE, FEATURE, NOTES, SAMPLE, SOURCE, TARGET, WEIGHT, weights_of
+
+_NOT_PARAMETERS = (NOTES, "isn_dask_version")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What is to be written."""
+
+    small: xr.Dataset
+    large: dict[str, xr.Variable]
+    details: dict[str, Any] = field(default_factory=dict)
+    identity: str | None = (
+        None  # stands for the values of `large`, where something else proves them
+    )
+
+    def fingerprint(self) -> str:
+        """Equal for the same values, ids and parameters, however they are cut into blocks."""
+        attrs = {k: v for k, v in self.small.attrs.items() if k not in _NOT_PARAMETERS}
+        small = sorted((str(name), digest(v.values)) for name, v in self.small.variables.items())
+        large = self.identity or sorted((name, _token(v.data)) for name, v in self.large.items())
+        return digest(large, small, json.dumps([attrs, self.details], sort_keys=True, default=str))
+
+    def layouts(self) -> dict[str, Layout]:
+        """Arrays along one dimension are cut at the same columns, as suits the first of them."""
+        first = {v.dims[-1]: v for v in reversed(self.large.values())}
+        return {name: _layout(v, first[v.dims[-1]]) for name, v in self.large.items()}
+
+
+def full_contents(nets: xr.Dataset) -> Contents:
+    """Every variable of the networks, the user's own included."""
+    if not isinstance(nets, xr.Dataset):
+        nets = weights_of(nets).to_dataset(name=WEIGHT, promote_attrs=True)
+    if not weights_of(nets).size:
+        raise InputError("The networks have no samples or no edges, so there is nothing to save.")
+    if not {SOURCE, TARGET, FEATURE} <= set(nets.variables):
+        raise InputError(
+            f"These networks lack `{SOURCE}`, `{TARGET}` or `{FEATURE}`, which name their edges. "
+            "Save the whole Dataset, for example `nets.assign(weight=...)`."
+        )
+    names = sorted((str(k) for k, v in nets.variables.items() if EDGE in v.dims), key=WEIGHT.__ne__)
+    on_edges = " ".join(name for name in names if name in nets.coords)
+    large = {}
+    for name in names:
+        variable = nets.variables[name].to_base_variable()
+        if not set(variable.dims) <= {SAMPLE, EDGE} or variable.dtype.kind not in "biuf":
+            raise InputError(
+                f"`{name}` cannot be saved: along `edge`, a store holds only numbers, over (edge) "
+                f"or (sample, edge). Drop it with `nets.drop_vars({name!r})`."
+            )
+        in_order = variable.dims[-1] == EDGE
+        large[name] = (variable if in_order else variable.transpose()).copy(deep=False)
+        if name not in nets.coords:
+            large[name].attrs = {**variable.attrs, "coordinates": on_edges}
+    n_nodes = _dense_nodes(nets)
+    return Contents(
+        nets.drop_vars(names).compute(), large, {"all_pairs": n_nodes} if n_nodes else {}
+    )
+
+
+def _dense_nodes(nets: xr.Dataset) -> int | None:
+    """The number of nodes, if the edges are all their pairs: loading then need not read them."""
+    for row, name in enumerate((SOURCE, TARGET)):
+        view = view_of(nets[name].data)
+        if not (view and isinstance(view.blocks, AllPairs) and view.has_all_columns):
+            return None
+        if view.rows[0] != row:
+            return None
+    return view.blocks.n_nodes  # type: ignore[union-attr]
+
+
+def _token(array: Any) -> str:
+    if isinstance(array, da.Array):
+        return view.token if (view := view_of(array)) else array.name
+    rows = np.atleast_2d(array)
+    return digest(*(digest(part) for part in cut(rows, max(1, 2**22 // rows.shape[1]))))
+
+
+def _layout(variable: xr.Variable, leader: xr.Variable) -> Layout:
+    """A shard is one task's band of columns, with all rows.
+
+    A chunk takes about a thirty-second of the rows and as many columns as make a megabyte, so one
+    row costs about 3% of the store and one column about 32 MB.
+    """
+    n, n_columns = leader.shape if leader.ndim == 2 else (1, leader.size)
+    view, item = view_of(leader.data), leader.dtype.itemsize
+    band = -(-n_columns // task_count(n * n_columns * (view.blocks.cost if view else 1e-9)))
+    per_shard = -(-band * item * -(-n // 32) // CHUNK_BYTES)
+    width = -(-band // per_shard)
+    rows = len(variable) if variable.ndim == 2 else 1
+    tallest = min(rows, max(-(-rows // 32), CHUNK_BYTES // 4 // (width * item)))
+    # Of the heights near that, the one that leaves the least padding.
+    height = min(range(tallest, tallest * 2 // 3, -1), key=lambda h: round_up(rows, h))
+    return Layout(
+        tuple(map(str, variable.dims)),
+        variable.dtype.newbyteorder("<").str,
+        (rows, n_columns),
+        (round_up(rows, height), width * per_shard),
+        (height, width),
+    )
