@@ -8,6 +8,9 @@ from .engine.execute import progress as progress
 from .engine.networks import networks as networks
 from .engine.planning import Plan as Plan
 from .engine.planning import plan as plan
+from .engine.selection import adjacency as adjacency
+from .engine.selection import select as select
+from .engine.selection import to_frame as to_frame
 from .errors import InputError as InputError
 from .errors import IsnError as IsnError
 from .errors import ResourceError as ResourceError
