@@ -1,5 +1,17 @@
+from .components import neighbor_clusters as neighbor_clusters
+from .markov import mcl as mcl
+from .monti import Consensus as Consensus
+from .monti import consensus as consensus
+from .monti import snf_cc as snf_cc
+from .perturbation import Pins as Pins
+from .perturbation import pins as pins
 from .quality import ari as ari
 from .quality import nmi as nmi
 from .quality import silhouette as silhouette
+from .ranking import rank_features as rank_features
+from .scaling import mds as mds
+from .sensitivity import Stability as Stability
+from .sensitivity import concordance as concordance
+from .sensitivity import stability as stability
 from .spectrum import cluster_counts as cluster_counts
 from .spectrum import spectral as spectral

@@ -8,13 +8,19 @@ _DENSE_UP_TO = 200  # samples; LAPACK is quicker below this
 
 
 def leading_eigenpairs(
-    multiply: Callable[[np.ndarray], np.ndarray], n: int, count: int, *, tolerance: float = 1e-9
+    multiply: Callable[[np.ndarray], np.ndarray],
+    n: int,
+    count: int,
+    *,
+    tolerance: float = 1e-9,
+    guess: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `count` largest eigenvalues, descending, and their unit eigenvectors as columns.
 
     `multiply(X)` returns X·A for row vectors X. This is block Lanczos: a block costs one pass over
     the matrix, as a single vector does, and it finds every copy of a repeated eigenvalue. ARPACK
-    can miss those, and well-separated clusters produce exactly them.
+    can miss those, and well-separated clusters produce exactly them. Columns of `guess` that lie
+    near the answer save steps.
     """
     width = count + 2
     if n <= max(_DENSE_UP_TO, 8 * width):
@@ -22,7 +28,10 @@ def leading_eigenpairs(
         return values[::-1][:count], vectors[:, ::-1][:, :count]
     rng = np.random.default_rng(0)
     basis, projected = np.empty((0, n)), np.empty((0, 0))
-    block = _orthonormal(rng.standard_normal((width, n)), basis)
+    block = rng.standard_normal((width, n))
+    if guess is not None:
+        block[: guess.shape[1]] = guess.T + 1e-6 * block[: guess.shape[1]]
+    block = _orthonormal(block, basis)
     next_check = 2 * width
     while True:
         basis = np.vstack([basis, block])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.clustering.labels import indicators
-from isn_dask.fusion.cohort import Cohort, by_sample, checked_square, join_values, shared_samples
+from isn_dask.fusion.cohort import Cohort, by_sample, checked_network, join_values, shared_samples
 from isn_dask.fusion.graphs import reciprocal, symmetrize
 from isn_dask.schema import SAMPLE, Table
 
@@ -35,7 +35,7 @@ def silhouette(network: Table, labels: Any) -> pd.Series:
     width is (a − b)/max(a, b), as in CancerSubtypes. It is 0 for a group of one, and for everyone
     if there is one group.
     """
-    matrix = checked_square(network, "the network")
+    matrix = checked_network(network)
     ids = matrix.indexes[SAMPLE]
     known = by_sample(labels, "labels", ids).dropna()
     cohort = Cohort(shared_samples({"the network": ids, "the labels": known.index}))

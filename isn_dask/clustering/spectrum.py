@@ -1,6 +1,7 @@
 """Spectral clustering, and the number of clusters that a network's spectrum suggests."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from isn_dask.clustering.eigen import leading_eigenpairs
 from isn_dask.clustering.labels import candidate_counts, cluster_count, labelled
 from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_starts
-from isn_dask.fusion.cohort import Cohort, one_matrix
+from isn_dask.fusion.cohort import Cohort, one_network
 from isn_dask.fusion.graphs import reciprocal, row_normalized, symmetrize
 from isn_dask.fusion.options import one_of
 from isn_dask.schema import Table
@@ -41,7 +42,7 @@ def spectral(
     """
     one_of("laplacian", laplacian, LAPLACIANS)
     one_of("start", start, STARTS)
-    cohort, values = one_matrix(network)
+    cohort, values = one_network(network)
     if n_clusters is None:
         n_clusters = best_count(symmetrize(values.copy()), candidates, criterion)
     k = cluster_count(n_clusters, len(cohort))
@@ -62,7 +63,7 @@ def cluster_counts(network: Table, *, candidates: Iterable[int] = CANDIDATES) ->
 
     `attrs["best"]` maps each criterion to the candidates from best to worst.
     """
-    return _count_table(symmetrize(one_matrix(network)[1]), candidates)
+    return _count_table(symmetrize(one_network(network)[1]), candidates)
 
 
 def best_count(
@@ -78,9 +79,21 @@ def embedding(values: np.ndarray, k: int, laplacian: str = "symmetric") -> np.nd
     if laplacian == "random_walk":
         return _walk_vectors(row_normalized(values), k)
     if laplacian == "symmetric":
-        return _normalized_eigenpairs(values, k, tolerance=1e-9)[1]
+        return normalized_eigenpairs(values, k, tolerance=1e-9)[1]
     degrees = values.sum(axis=1)
     return leading_eigenpairs(lambda rows: rows @ values - rows * degrees, len(values), k)[1]
+
+
+def normalized_eigenpairs(
+    values: Any, count: int, *, tolerance: float, guess: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`leading_eigenpairs` of Δ^(−½)·W·Δ^(−½), for a dense or sparse symmetric W with row sums Δ."""
+    scale = np.sqrt(reciprocal(values.sum(axis=1)))
+
+    def multiply(rows: np.ndarray) -> np.ndarray:
+        return ((rows * scale) @ values) * scale
+
+    return leading_eigenpairs(multiply, len(scale), count, tolerance=tolerance, guess=guess)
 
 
 def rotated(vectors: np.ndarray, cohort: Cohort, start: str, most: int | None = None) -> np.ndarray:
@@ -96,7 +109,7 @@ def _count_table(values: np.ndarray, candidates: Iterable[int]) -> pd.DataFrame:
     own = values.diagonal().copy()
     np.fill_diagonal(values, 0)
     # An eigenvalue's error is about the square of its vector's.
-    leading = _normalized_eigenpairs(values, counts[-1] + 1, tolerance=1e-6)[0].round(12)
+    leading = normalized_eigenpairs(values, counts[-1] + 1, tolerance=1e-6)[0].round(12)
     np.fill_diagonal(values, own)
     this, following = leading[counts - 1], leading[counts]
     gaps = this - following
@@ -111,15 +124,6 @@ def _count_table(values: np.ndarray, candidates: Iterable[int]) -> pd.DataFrame:
         name: counts[loss.argsort(kind="stable")].tolist() for name, loss in losses.items()
     }
     return table
-
-
-def _normalized_eigenpairs(
-    values: np.ndarray, count: int, *, tolerance: float
-) -> tuple[np.ndarray, np.ndarray]:
-    scale = np.sqrt(reciprocal(values.sum(axis=1)))
-    return leading_eigenpairs(
-        lambda rows: ((rows * scale) @ values) * scale, len(values), count, tolerance=tolerance
-    )
 
 
 def _walk_vectors(walk: np.ndarray, k: int) -> np.ndarray:

@@ -3,5 +3,17 @@ from .affinities import anf_affinity as anf_affinity
 from .affinities import gaussian_affinity as gaussian_affinity
 from .affinities import nemo_affinity as nemo_affinity
 from .affinities import skf_affinity as skf_affinity
+from .averages import average as average
+from .averages import nemo as nemo
 from .cohort import shared_samples as shared_samples
+from .diffusion import skf as skf
 from .diffusion import snf as snf
+from .multiview import csprv as csprv
+from .multiview import rv2 as rv2
+from .propagation import Prediction as Prediction
+from .propagation import predict_labels as predict_labels
+from .propagation import predict_outcome as predict_outcome
+from .regulation import pagerank as pagerank
+from .walks import anf as anf
+from .weighted import wsnf as wsnf
+from .weighted import wsnf_weights as wsnf_weights

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from isn_dask.fusion.cohort import Cohort, one_matrix
+from isn_dask.fusion.cohort import Cohort, one_distance_matrix
 from isn_dask.fusion.graphs import TINY, reciprocal, symmetrize
 from isn_dask.fusion.options import neighbor_count, positive
 from isn_dask.fusion.threads import in_threads
@@ -22,7 +22,7 @@ def affinity(distances: Table, *, neighbors: int | None = None, sigma: float = 0
     μ_i is the mean distance from i to its `neighbors` nearest others. `neighbors` defaults to
     min(20, max(3, n // 4)). Distances are used as given, whether squared or not.
     """
-    cohort, values = _distances(distances)
+    cohort, values = one_distance_matrix(distances)
     count = neighbor_count(neighbors, len(cohort))
     scaled_kernel(values, count, positive("sigma", sigma))
     return _labelled(cohort, values, kernel="scaled", neighbors=count, sigma=float(sigma))
@@ -35,7 +35,7 @@ def anf_affinity(
 
     The defaults equal `affinity` at sigma = 0.5.
     """
-    cohort, values = _distances(distances)
+    cohort, values = one_distance_matrix(distances)
     count = neighbor_count(neighbors, len(cohort))
     _density_kernel(values, count, positive("alpha", alpha), positive("beta", beta))
     return _labelled(cohort, values, kernel="anf", neighbors=count, alpha=alpha, beta=beta)
@@ -45,7 +45,7 @@ def nemo_affinity(
     distances: Table, *, neighbors: int | None = None, sigma: float = 0.5
 ) -> xr.DataArray:
     """NEMO's kernel: `affinity` of the squares of plain `distances`, with n/6 neighbours."""
-    cohort, values = _distances(distances)
+    cohort, values = one_distance_matrix(distances)
     count = nemo_neighbors(neighbors, len(cohort))
     scaled_kernel(np.square(values, out=values), count, positive("sigma", sigma))
     return _labelled(cohort, values, kernel="nemo", neighbors=count, sigma=float(sigma))
@@ -53,7 +53,7 @@ def nemo_affinity(
 
 def gaussian_affinity(distances: Table, *, sigma: float | None = None) -> xr.DataArray:
     """exp(−d²/(2·sigma²)), with one width for all: by default the median distance above 0."""
-    cohort, values = _distances(distances)
+    cohort, values = one_distance_matrix(distances)
     if sigma is None:
         apart = values[np.triu(values > 0, 1)]
         sigma = float(np.median(apart, overwrite_input=True)) if apart.size else 1.0
@@ -65,7 +65,7 @@ def gaussian_affinity(distances: Table, *, sigma: float | None = None) -> xr.Dat
 
 def skf_affinity(distances: Table) -> xr.DataArray:
     """SKF's kernel (Jiang et al. 2019): 1 − d/(the row's largest d), symmetrised."""
-    cohort, values = _distances(distances)
+    cohort, values = one_distance_matrix(distances)
     values *= -reciprocal(values.max(axis=1, keepdims=True))
     values += 1
     return _labelled(cohort, symmetrize(values.clip(min=0, out=values)), kernel="skf")
@@ -102,12 +102,6 @@ def _density_kernel(values: np.ndarray, neighbors: int, alpha: float, beta: floa
 
     in_threads(fill, entries=values.size)
     return values
-
-
-def _distances(distances: Table) -> tuple[Cohort, np.ndarray]:
-    cohort, values = one_matrix(distances, "the distances")
-    np.fill_diagonal(values, 0)
-    return cohort, symmetrize(values)
 
 
 def _labelled(cohort: Cohort, values: np.ndarray, **attrs: object) -> xr.DataArray:

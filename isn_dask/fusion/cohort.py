@@ -9,12 +9,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import psutil
 import xarray as xr
 
-from isn_dask.errors import InputError
+from isn_dask.errors import InputError, ResourceError
+from isn_dask.fusion.graphs import symmetrize
 from isn_dask.fusion.threads import in_threads
 from isn_dask.kernels import squares
-from isn_dask.notes import counted, note, some
+from isn_dask.notes import counted, note, size_text, some
 from isn_dask.schema import SAMPLE, Table, as_square, square, text_ids
 
 Views: TypeAlias = Sequence[Table] | Mapping[str, Table]
@@ -128,20 +130,60 @@ def checked_square(matrix: Table, name: str) -> xr.DataArray:
     return labelled
 
 
-def one_matrix(matrix: Table, name: str = "the network") -> tuple[Cohort, np.ndarray]:
-    """A checked square matrix's samples, and a copy of its values in their working order."""
+def checked_network(matrix: Table, name: str = "the network") -> xr.DataArray:
+    """`checked_square`, refusing what `distances` returned."""
     labelled = checked_square(matrix, name)
+    if "squared" in labelled.attrs and not labelled.values.diagonal().any():
+        raise InputError(f"Expected affinities in {name}, not distances. Use `affinity` first.")
+    return labelled
+
+
+def one_network(matrix: Table) -> tuple[Cohort, np.ndarray]:
+    """A checked network's samples, and a copy of its values in their working order."""
+    labelled = checked_network(matrix)
     cohort = Cohort(labelled.indexes[SAMPLE])
     return cohort, cohort.matrix(labelled)
 
 
+def one_distance_matrix(matrix: Table) -> tuple[Cohort, np.ndarray]:
+    """As `one_network` for distances, which are made symmetric with a zero diagonal."""
+    labelled = checked_square(matrix, "the distances")
+    cohort = Cohort(labelled.indexes[SAMPLE])
+    values = cohort.matrix(labelled)
+    if values.diagonal().min() > 1e-3 * values.mean():
+        raise InputError(
+            "Expected distances, but no sample is at distance 0 from itself. If these are "
+            "affinities, they can be fused or clustered as they are."
+        )
+    np.fill_diagonal(values, 0)
+    return cohort, symmetrize(values)
+
+
 def join_matrices(
-    matrices: Views, *, keep_all: bool = False
+    matrices: Views, *, keep_all: bool = False, copies_per_view: float = 0
 ) -> tuple[Cohort, dict[str, xr.DataArray]]:
-    """Checked square matrices by name, and the samples that they share."""
-    views = {name: checked_square(view, name) for name, view in named(matrices).items()}
+    """Checked square matrices by name, and the samples that they share.
+
+    `copies_per_view` is how many such matrices the caller will hold for each, to refuse early.
+    """
+    views = {name: checked_network(view, name) for name, view in named(matrices).items()}
     ids = {name: view.indexes[SAMPLE] for name, view in views.items()}
-    return Cohort(shared_samples(ids, keep_all=keep_all)), views
+    cohort = Cohort(shared_samples(ids, keep_all=keep_all))
+    needed = 8 * len(cohort) ** 2 * ((1 + copies_per_view) * len(views) + 2)
+    # A limit for workers does not apply: gathered matrices are in this process.
+    if needed > (memory := psutil.virtual_memory().total):
+        raise ResourceError(
+            f"Fusing {counted(len(views), 'view')} of {len(cohort):,} samples needs about "
+            f"{size_text(needed)}, but this machine has {size_text(memory)}. Fuse a part of the "
+            "cohort and predict the rest, or use a larger machine."
+        )
+    return cohort, views
+
+
+def unfused(cohort: Cohort, view: xr.DataArray) -> xr.DataArray:
+    """What every fusion method returns for a single view: that view."""
+    note("There is only one view, so nothing was fused.")
+    return cohort.square(cohort.matrix(view), method="none")
 
 
 def by_sample(values: Any, name: str, like: pd.Index | None = None) -> pd.Series:

@@ -11,18 +11,23 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-import dask.config
 from dask.system import CPU_COUNT
+
+from isn_dask.engine.execute import local_threads
 
 _LEAST_WORK = 100_000  # matrix entries that repay waking one more thread
 
 
-def in_threads(function: Callable[..., None], *args: Any, entries: int) -> None:
-    """Call `function(*args, part, parts)` for every part of a job that touches `entries` values."""
+def thread_count(entries: int) -> int:
+    """How many threads suit a job that touches `entries` values."""
     # Off the main thread this is a Dask task, whose neighbours already fill the cores.
     on_main = threading.current_thread() is threading.main_thread()
-    cores = (dask.config.get("num_workers", None) or CPU_COUNT) if on_main else 1
-    parts = max(1, min(cores, entries // _LEAST_WORK))
+    return max(1, min(local_threads() if on_main else 1, entries // _LEAST_WORK))
+
+
+def in_threads(function: Callable[..., None], *args: Any, entries: int) -> None:
+    """Call `function(*args, part, parts)` for every part of a job that touches `entries` values."""
+    parts = thread_count(entries)
     others = [_pool(os.getpid()).submit(function, *args, part, parts) for part in range(1, parts)]
     function(*args, 0, parts)
     for other in others:

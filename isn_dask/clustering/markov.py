@@ -1,0 +1,110 @@
+"""Markov clustering (van Dongen 2000): let random walks pool until they stop crossing."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.csgraph import connected_components
+
+from isn_dask.clustering.labels import cluster_count, labelled
+from isn_dask.errors import InputError
+from isn_dask.fusion.cohort import one_network
+from isn_dask.fusion.graphs import neighbor_graph, reciprocal, symmetrize
+from isn_dask.fusion.options import fraction, neighbor_count, positive, whole_number
+from isn_dask.fusion.threads import in_threads
+from isn_dask.kernels import markov
+from isn_dask.notes import counted, note
+from isn_dask.schema import Table
+
+_INFLATIONS = (1.05, 12.0)  # the range searched for a given number of clusters
+
+
+def mcl(
+    network: Table,
+    *,
+    n_clusters: int | None = None,
+    neighbors: int | None = None,
+    inflation: float = 2.0,
+    expansion: int = 2,
+    prune: float = 1e-3,
+    iterations: int = 100,
+) -> pd.Series:
+    """MCL on the graph that links each sample to its `neighbors` most similar others.
+
+    Each sample gets a loop as heavy as its heaviest link. A round raises the walk's matrix to the
+    power `expansion` and its entries to the power `inflation`, and drops those below `prune` times
+    the largest from the same sample. Clusters are the samples that flow to the same place.
+
+    A higher `inflation` gives more clusters. With `n_clusters`, it is searched for instead;
+    `attrs["inflation"]` holds the value used.
+    """
+    if positive("inflation", inflation) <= 1:
+        raise InputError(f"`inflation` must be above 1, but is {inflation!r}. Try 1.4 to 4.")
+    whole_number("expansion", expansion, least=2)
+    whole_number("iterations", iterations, least=1)
+    prune = fraction("prune", prune, one=False)
+    cohort, values = one_network(network)
+    count = neighbor_count(neighbors, len(cohort))
+    graph = neighbor_graph(symmetrize(values), count, mutual=False)
+    del values
+    heaviest = graph.max(axis=1).toarray().ravel()
+    graph = graph + diags_array(np.where(reciprocal(heaviest) > 0, heaviest, 1))
+    walk = csr_array(diags_array(1 / graph.sum(axis=1)) @ graph)
+    tried = {inflation: _flow(walk, inflation, expansion, prune, iterations)}
+    if n_clusters is not None:
+        wanted, (low, high) = cluster_count(n_clusters, len(cohort)), _INFLATIONS
+        while (found := tried[inflation][0].max() + 1) != wanted and len(tried) < 12:
+            low, high = (inflation, high) if found < wanted else (low, inflation)
+            inflation = 1 + float(np.sqrt((low - 1) * (high - 1)))
+            tried[inflation] = _flow(walk, inflation, expansion, prune, iterations)
+        inflation = min(tried, key=lambda value: abs(tried[value][0].max() + 1 - wanted))
+        if (found := tried[inflation][0].max() + 1) != wanted:
+            note(f"No inflation that MCL tried gives {wanted} clusters; the nearest is {found}.")
+    groups, converged = tried[inflation]
+    if not converged:
+        note(f"MCL had not converged after {counted(iterations, 'iteration')}.")
+    return labelled(cohort, groups, method="mcl", neighbors=count, inflation=float(inflation))
+
+
+def _flow(
+    walk: csr_array, inflation: float, expansion: int, prune: float, rounds: int
+) -> tuple[np.ndarray, bool]:
+    """Each sample's cluster, and whether the flow settled. Rows of `walk` sum to 1."""
+    converged = False
+    for _ in range(rounds):
+        previous, walk = walk, _inflated(_power(walk, expansion), float(inflation), prune)
+        converged = abs(walk.nnz - previous.nnz) <= walk.shape[0] and _settled(walk, previous)
+        if converged:
+            break
+    # Overlapping clusters merge; a remnant of flow that is still dying out is no overlap.
+    return connected_components(walk > 1e-6, directed=False)[1], converged
+
+
+def _settled(walk: csr_array, previous: csr_array) -> bool:
+    return bool((abs(walk - previous) - 1e-5 * walk).max() <= 1e-8)
+
+
+def _power(walk: csr_array, expansion: int) -> csr_array | np.ndarray:
+    """walk ** expansion, by BLAS while the walks are so spread out that it is quicker."""
+    n = walk.shape[0]
+    targets = np.flatnonzero(np.bincount(walk.indices, minlength=n))
+    sparse_work = np.diff(walk.indptr)[walk.indices].sum(dtype=np.float64)
+    if 40 * sparse_work < n * len(targets) ** 2 + 200 * n * n:
+        product = walk
+        for _ in range(expansion - 1):
+            product = product @ walk
+        return product
+    # Flow soon ends in few samples, and only their columns are not zero.
+    columns = walk[:, targets].toarray()
+    dense = columns
+    for _ in range(expansion - 1):
+        dense = dense @ columns[targets]
+    full = np.zeros((n, n))
+    full[:, targets] = dense
+    return full
+
+
+def _inflated(walk: csr_array | np.ndarray, inflation: float, prune: float) -> csr_array:
+    walk = csr_array(walk)
+    in_threads(markov.inflate, walk.indptr, walk.data, inflation, prune, entries=walk.nnz)
+    walk.eliminate_zeros()
+    return walk

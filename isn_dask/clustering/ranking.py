@@ -1,0 +1,121 @@
+"""Which features or edges carry the subtypes."""
+
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from isn_dask.clustering.quality import contingency, table_nmi
+from isn_dask.clustering.spectrum import STARTS, embedding, rotated
+from isn_dask.engine.execute import active_client, compute, local_threads
+from isn_dask.engine.resources import task_count
+from isn_dask.errors import InputError, ResourceError
+from isn_dask.fusion.affinities import scaled_kernel
+from isn_dask.fusion.cohort import Cohort, by_sample, shared_samples
+from isn_dask.fusion.options import neighbor_count, one_of, positive
+from isn_dask.notes import counted, note, some
+from isn_dask.schema import FEATURE, SAMPLE, SOURCE, TARGET, as_samples, is_networks, weights_of
+
+_STARTS = 8  # one dimension leaves the rotation few local optima
+_MOST_HOURS = 12
+
+
+def rank_features(
+    view: Any,
+    labels: Any,
+    *,
+    neighbors: int | None = None,
+    sigma: float = 0.5,
+    squared: bool = False,
+    start: str = "best",
+) -> pd.DataFrame:
+    """Rank a table's features, or networks' edges, by how well each alone gives back `labels`.
+
+    As in SNFtool, each gets its own `affinity` and `spectral` clustering into as many groups as
+    `labels` has, and its score `nmi` is that clustering's NMI with them. The rows come best first,
+    with `rank` from 1 and ties in the input's order. They are indexed by feature, or for networks
+    by the edge's position, with its features in `source` and `target`.
+
+    Samples with a gap are left out of that feature's score, and a constant feature scores 0.
+    `squared=True, start="snftool"` gives the numbers of SNFtool's `rankFeaturesByNMI`. A job
+    estimated at over 12 hours on the threads at hand is refused.
+    """
+    one_of("start", start, STARTS)
+    table = weights_of(view) if is_networks(view) else as_samples(view)
+    ids, (_, width), kind = table.get_index(SAMPLE), table.shape, str(table.dims[1])
+    known = by_sample(labels, "labels", ids).dropna()
+    cohort = Cohort(shared_samples({"the view": ids, "the labels": known.index}))
+    codes = pd.factorize(known.reindex(cohort.sorted_ids))[0]
+    if not codes.any() or not width:
+        raise InputError(f"Ranking needs labels with at least 2 groups, and at least one {kind}.")
+    count = neighbor_count(neighbors, len(cohort))
+    scorer = _Scorer(cohort, table, codes, count, positive("sigma", sigma), squared, start)
+    seconds = width * (5e-4 + 6e-8 * len(cohort) ** 2)
+    _refuse_if_endless(seconds, width, kind)
+    step = max(1, min(-(-width // task_count(seconds)), 2**22 // len(ids)))
+    if isinstance(table.data, da.Array):
+        bands = table.data.rechunk((-1, step)).to_delayed().ravel()
+    else:
+        bands = [table.data[:, left : left + step] for left in range(0, width, step)]
+    shared = dask.delayed(scorer, traverse=False)
+    tasks = [dask.delayed(_Scorer.scores)(shared, band) for band in bands]
+    ranked = _rows(view, table).assign(nmi=np.concatenate(compute(*tasks, label="Ranking")))
+    if len(flat := ranked.index[ranked["nmi"].isna()]):
+        note(f"Gave the score 0 to {counted(len(flat), kind)} with too few values: {some(flat)}.")
+    ranked = ranked.fillna({"nmi": 0.0}).sort_values("nmi", ascending=False, kind="stable")
+    return ranked.assign(rank=np.arange(1, width + 1))
+
+
+class _Scorer:
+    def __init__(
+        self,
+        cohort: Cohort,
+        table: xr.DataArray,
+        codes: np.ndarray,
+        neighbors: int,
+        sigma: float,
+        squared: bool,
+        start: str,
+    ) -> None:
+        self.cohort, self.rows, self.codes = cohort, cohort.positions(table), codes
+        self.neighbors, self.sigma, self.squared, self.start = neighbors, sigma, squared, start
+
+    def scores(self, band: np.ndarray) -> np.ndarray:
+        return np.array([self._score(c) for c in np.asarray(band, np.float64)[self.rows].T])
+
+    def _score(self, values: np.ndarray) -> float:
+        seen, k, cohort = np.isfinite(values), self.codes.max() + 1, self.cohort
+        values = values[seen]
+        if len(values) <= max(k, 3) or values.min() == values.max():
+            return np.nan
+        if not seen.all():
+            cohort = Cohort(cohort.ids[seen[cohort.ranks]])
+        apart = np.abs(values - values[:, None]) / values.std(ddof=1)
+        neighbors = min(self.neighbors, len(values) - 1)
+        network = scaled_kernel(apart**2 if self.squared else apart, neighbors, self.sigma)
+        groups = rotated(embedding(network, k), cohort, self.start, _STARTS)
+        return table_nmi(contingency(groups, self.codes[seen]))
+
+
+def _refuse_if_endless(seconds: float, width: int, kind: str) -> None:
+    client = active_client()
+    threads = sum(client.nthreads().values()) if client else local_threads()
+    if (hours := seconds / 3600 / max(threads, 1)) > _MOST_HOURS:
+        raise ResourceError(
+            f"Ranking {counted(width, kind)} would take about {hours:,.0f} hours on "
+            f"{counted(threads, 'thread')}, and the limit is {_MOST_HOURS}. Select fewer {kind}s "
+            "first, or use a larger cluster."
+        )
+
+
+def _rows(view: Any, table: xr.DataArray) -> pd.DataFrame:
+    rows = pd.DataFrame(index=table.get_index(table.dims[1]))
+    if isinstance(view, xr.Dataset):
+        features = view.get_index(FEATURE)
+        sources, targets = compute(view[SOURCE].data, view[TARGET].data)
+        rows[SOURCE] = pd.Categorical.from_codes(sources, features)
+        rows[TARGET] = pd.Categorical.from_codes(targets, features)
+    return rows
