@@ -16,6 +16,7 @@ from isn_dask.notes import log
 
 # Name: "module:function", in the order that --help lists them.
 COMMANDS: dict[str, str] = {
+    "networks": "isn_dask.cli.networks:networks",
     "info": "isn_dask.cli.stores:info",
     "verify": "isn_dask.cli.stores:verify",
     # add commands above this line

@@ -116,7 +116,7 @@ def screen(data: xr.DataArray, limit: Budget) -> Screened:
         )
     if not len(features):
         raise InputError("The table has no features.")
-    table = _table(data.data, limit)
+    table = snapshot(data.data, limit)
     width = max(1, PANEL_VALUES // len(samples))
     groups = [Span(part) for part in cut(range(len(features)), 16 * width)]
     if isinstance(table.blocks, ArrayBlocks):
@@ -135,7 +135,7 @@ def screen(data: xr.DataArray, limit: Budget) -> Screened:
     return screened
 
 
-def _table(array: Any, limit: Budget) -> View:
+def snapshot(array: Any, limit: Budget) -> View:
     if isinstance(array, da.Array):
         if view := view_of(array):
             return view

@@ -10,6 +10,7 @@ from isn_dask._version import __version__
 from isn_dask.engine.blocks import View
 from isn_dask.engine.cohort import screen
 from isn_dask.engine.dataset import FORMAT_VERSION, networks_dataset
+from isn_dask.engine.definition import Definition
 from isn_dask.engine.devices import DEVICES
 from isn_dask.engine.edges import AllPairs
 from isn_dask.engine.lazy import from_blocks, from_view
@@ -19,7 +20,17 @@ from isn_dask.engine.resources import budget
 from isn_dask.engine.scaffold import match
 from isn_dask.errors import InputError
 from isn_dask.notes import recording
-from isn_dask.schema import NOTES, POPULATION, SOURCE, TARGET, WEIGHT, Table, as_samples
+from isn_dask.schema import (
+    FEATURE,
+    NOTES,
+    POPULATION,
+    SAMPLE,
+    SOURCE,
+    TARGET,
+    WEIGHT,
+    Table,
+    as_samples,
+)
 
 
 def networks(
@@ -73,6 +84,13 @@ def networks(
         edges = AllPairs(len(nodes)) if scaffold is None else match(scaffold, nodes)
         screened.check(kept[edges.used])
     recipe = Recipe(screened.cohort(kept), edges, measure, np.dtype(dtype), device, limit)
+    table = xr.DataArray(
+        from_view(recipe.cohort.table),
+        {SAMPLE: screened.samples, FEATURE: nodes},
+        (SAMPLE, FEATURE),
+    )
+    options = {"metric": metric, "dtype": recipe.dtype.name, "fingerprint": recipe.cohort.token}
+    recipe.definition = Definition({"data": table}, None, options)
     attrs = {
         "format_version": FORMAT_VERSION,
         "isn_dask_version": __version__,
