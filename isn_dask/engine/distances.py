@@ -86,6 +86,8 @@ def sample_sums(
     reduced = reduce_columns(
         table.data,
         sums.add,
+        finish=sums.fetch,
+        on_device=metric in ("euclidean", "correlation"),
         cost=n * (2e-10 if metric == "chi2" else 3e-12 * dtype.itemsize) + 5e-10,
         task_bytes=24 * n * n,
         label="Comparing samples",

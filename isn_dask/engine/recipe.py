@@ -1,5 +1,6 @@
 """Networks that are defined but not computed: a cohort, its edges and a metric."""
 
+import importlib
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,12 +14,16 @@ from isn_dask.engine.blocks import ArrayBlocks, Blocks, Group, Index, as_array, 
 from isn_dask.engine.cohort import Cohort
 from isn_dask.engine.devices import uses_gpu
 from isn_dask.engine.edges import AllPairs, Edges
+from isn_dask.engine.execute import active_client
 from isn_dask.engine.metrics import Metric
 from isn_dask.engine.resources import Budget, task_count
 from isn_dask.engine.statistics import NodeStatistics, bytes_to_prepare
+from isn_dask.errors import InputError
 
 EDGE_BYTES = 64  # beside the weights: an edge's position, ends, population value and scratch
 LEAST_TASK_BYTES = 32_000_000
+GPU_PIECE_BYTES = 2**28
+GPU_SPEEDUP = 50  # a guess at a card against one core, which only sets the size of tasks
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Band:
 class Recipe(Blocks):
     """The (sample, edge) weights, computed on demand."""
 
+    definition: Any = None  # what a compact store keeps; it stays on the client
+
     def __init__(
         self,
         cohort: Cohort,
@@ -46,6 +53,11 @@ class Recipe(Blocks):
         self.shape, self.dtype = (cohort.n_samples, len(edges)), dtype
         self.token = digest(cohort.token, edges.token, metric.token, dtype.name)
         self.cost, self.locations = metric.cost, cohort.table.blocks.locations
+        if device == "gpu" and metric.gpu is None:
+            raise InputError(
+                f"There is no GPU kernel for {metric.name} with these options or this data. "
+                "Use device `auto` or `cpu`."
+            )
         self._fit_into(limit)
         self._start()
 
@@ -67,12 +79,45 @@ class Recipe(Blocks):
     def groups(self, count: int) -> Sequence[Group]:
         return self.edges.groups(count)
 
+    @property
+    def by_row(self) -> bool:  # type: ignore[override]
+        # A GPU takes a block whole, and cuts it up itself to overlap its copies.
+        return self._splits_samples and not self._on_gpu()
+
+    def fresh(self, rows: Index, columns: Index, on_device: bool = False) -> Any:
+        if not (on_device and self._on_gpu()):
+            return self.read(rows, columns)
+        out = _gpu().empty((len(rows), len(columns)), self.dtype)
+        self.fill(self.band(columns), rows, out)
+        return out
+
+    def piece_width(self, n_rows: int, on_device: bool = False) -> int:
+        if not (on_device and self._on_gpu()):
+            return super().piece_width(n_rows)
+        room = min(GPU_PIECE_BYTES, _gpu().free_bytes() // (8 * self._threads))
+        return max(1, room // (n_rows * self.dtype.itemsize + EDGE_BYTES))
+
+    def speedup(self, on_device: bool) -> float:
+        # What the workers of a cluster have is known only if the user has said so.
+        expected = self.device == "gpu" or (active_client() is None and self._on_gpu())
+        return GPU_SPEEDUP if on_device and expected else 1
+
+    def device_name(self) -> str:
+        return f"gpu ({_gpu().name()})" if self._on_gpu() else "cpu"
+
+    def _on_gpu(self) -> bool:
+        return self.metric.gpu is not None and uses_gpu(self.device)
+
     def _statistics(self) -> NodeStatistics:
         with self._lock:
             if self._node_statistics is None:
-                uses_gpu(self.device)
+                metric, keep_all, working = self.metric, self._may_keep_all, self._working_bytes
+                if metric.gpu is not None and self._on_gpu():
+                    metric, room = metric.gpu(), _gpu().free_bytes() / 2
+                    keep_all = keep_all and self._statistics_bytes <= room
+                    working = min(working, room / self._threads)
                 self._node_statistics = NodeStatistics(
-                    self.cohort, self.edges, self.metric, self._may_keep_all, self._working_bytes
+                    self.cohort, self.edges, metric, keep_all, working
                 )
             return self._node_statistics
 
@@ -95,18 +140,19 @@ class Recipe(Blocks):
             self.held_bytes += node_bytes.sum()
         for_task = limit.spare(self.held_bytes) / limit.threads
         self._working_bytes = min(for_task / 2, 2**29, node_bytes.sum())
-        self.by_row = self.metric.by_sample and self._may_keep_all
+        self._splits_samples = self.metric.by_sample and self._may_keep_all
+        self._statistics_bytes, self._threads = node_bytes.sum(), limit.threads
 
         wanted = parse_bytes(dask.config.get("isn_dask.block_bytes", "128MiB"))
         column_bytes = n * self.dtype.itemsize + EDGE_BYTES
         width = min(wanted, for_task / 4) // column_bytes
         block_values = width * n
-        if self.by_row and dense:
+        if self._splits_samples and dense:
             # Span several rows of the triangle, or each block reads more input than it writes.
             whole_band = min(4 * wanted, for_task / 3) // column_bytes
             width = max(width, min(8 * self.edges.n_nodes, whole_band))
         width = max(1, int(min(width, -(-n_edges // task_count(n * n_edges * self.cost)))))
-        slabs = -(-n * width // max(1, int(block_values))) if self.by_row else 1
+        slabs = -(-n * width // max(1, int(block_values))) if self._splits_samples else 1
         self.block_shape = (-(-n // slabs), width)
         self.task_bytes = EDGE_BYTES * width + (0 if self._may_keep_all else self._working_bytes)
 
@@ -115,8 +161,13 @@ class Recipe(Blocks):
         self._node_statistics: NodeStatistics | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_lock", "_node_statistics")}
+        local = "_lock", "_node_statistics", "definition"
+        return {k: v for k, v in vars(self).items() if k not in local}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._start()
+
+
+def _gpu() -> Any:
+    return importlib.import_module("isn_dask.kernels.gpu.device")

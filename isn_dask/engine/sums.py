@@ -55,11 +55,16 @@ class Sums:
         if weights is not None:
             values *= root
         if gappy.any():
-            self._add_gaps(totals, values, gappy, root)
+            self._add_gaps(totals, values, np.flatnonzero(gappy), root)
         if self.metric == "correlation":
             _add(totals, "sums", values @ root)
         if self.metric != "chi2":
             _add(totals, "products", gram.products(values))
+
+    @staticmethod
+    def fetch(totals: Totals) -> Totals:
+        """Bring what a GPU summed to the host."""
+        return {key: term.get() if hasattr(term, "get") else term for key, term in totals.items()}
 
     def _add_gaps(self, totals: Totals, values: Any, gappy: Any, root: Any) -> None:
         part = values[:, gappy]

@@ -1,5 +1,6 @@
 """The sums over columns that distances between rows are made of."""
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,9 @@ def centre_columns(values: np.ndarray, scale: bool, noise: float, gappy: np.ndar
 
 
 def centre(values: Any, scale: bool, noise: float) -> Any:
-    """`centre_columns`; returns which columns have a NaN."""
+    """`centre_columns` on the device that holds `values`; returns which columns have a NaN."""
+    if not isinstance(values, np.ndarray):
+        return _gpu().centre(values, scale, noise)
     gappy = np.empty(values.shape[1], bool)
     centre_columns(values, scale, noise, gappy)
     return gappy
@@ -69,7 +72,11 @@ def centre(values: Any, scale: bool, noise: float) -> Any:
 
 def products(values: Any) -> Any:
     """`values @ values.T`, which NumPy hands to BLAS's symmetric routine."""
-    return values @ values.T
+    return values @ values.T if isinstance(values, np.ndarray) else _gpu().products(values)
+
+
+def _gpu() -> Any:
+    return importlib.import_module("isn_dask.kernels.gpu.gram")
 
 
 @summing_kernel

@@ -35,7 +35,23 @@ def edge_weight(r: float, uj: float, uk: float, bj: float, bk: float, inverse: f
     return r * ((1.0 - uj) - (1.0 + uj * inverse) * uk) + bj * bk
 
 
-_edge_weight = kernel(edge_weight)
+def extreme_weight(
+    r: float, j: int, k: int, n: int, z: Any, u: Any, extreme: Any, slot: Any, z_without: Any
+) -> float:
+    """The weight on (j, k) of feature j's extreme sample, summed directly, on either device."""
+    q = extreme[j]
+    without = r - r
+    if extreme[k] == q:
+        for i in range(n):
+            without += z_without[slot[j], i] * z_without[slot[k], i]
+    else:
+        for i in range(n):
+            without += z_without[slot[j], i] * z[k, i]
+        without *= 1.0 + u[q, k] / (n - 1)  # that is 1/s, which rescales z to the other samples
+    return n * r - (n - 1) * without
+
+
+_edge_weight, _extreme_weight = kernel(edge_weight), summing_kernel(extreme_weight)
 
 
 def prepare(values: np.ndarray) -> Statistics:
@@ -103,10 +119,14 @@ def weights(
     """Write the weights of `samples` on the pairs into `out`, (samples, pairs)."""
     factored_weights(statistics.u, statistics.b, source, target, r, samples, out)
     if len(statistics.z_without):
-        order = np.argsort(samples)
-        first = np.searchsorted(samples[order], np.arange(len(statistics.u) + 1))
         z, u, _, *extremes = statistics
-        _repair(z, u, *extremes, source, target, r, order, first, *_flat(out))
+        _repair(z, u, *extremes, source, target, r, *rows_of(samples, len(u)), *_flat(out))
+
+
+def rows_of(samples: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sample q is at `order[first[q]:first[q + 1]]` of `samples`: nowhere, once or more often."""
+    order = np.argsort(samples)
+    return order, np.searchsorted(samples[order], np.arange(n + 1))
 
 
 def factored_weights(
@@ -189,27 +209,24 @@ def _factor(
 ) -> None:
     m, n = values.shape
     ratio, root = n / (n - 1), np.sqrt(n)
-    tile = 32  # features turned from rows into columns at a time
-    us, bs = np.empty((tile, n)), np.empty((tile, n))
-    for first in range(0, m, tile):
-        count = min(tile, m - first)
-        for i in range(count):
-            zj, uj, bj = z[first + i], us[i], bs[i]
-            _unit(values[first + i], zj)
-            found = -1
-            for q in range(n):
-                h = zj[q] * zj[q] * ratio
+    column = np.empty(256)  # as many features as stay in the cache while rows become columns
+    for first in range(0, m, len(column)):
+        found = extreme[first : first + len(column)]
+        found[:] = -1
+        for j in range(first, first + len(found)):
+            _unit(values[j], z[j])
+        for q in range(n):
+            uq, bq = u[q, first:], b[q, first:]
+            for i in range(len(found)):
+                column[i] = z[first + i, q]
+            for i in range(len(found)):
+                h = column[i] * column[i] * ratio
                 plain = 1.0 - h >= LEAST_REMAINDER
                 s = np.sqrt(1.0 - h if plain else 1.0)
                 shared = 1.0 / (s * (1.0 + s))
-                uj[q] = (n - 1) * h * shared
-                bj[q] = root * zj[q] * (1.0 + s) * shared
-                found = max(found, -1 if plain else q)
-            extreme[first + i] = found
-        for q in range(n):
-            uq, bq = u[q, first:], b[q, first:]
-            for i in range(count):
-                uq[i], bq[i] = us[i, q], bs[i, q]
+                uq[i] = (n - 1) * h * shared
+                bq[i] = root * column[i] * (1.0 + s) * shared
+                found[i] = found[i] if plain else q
 
 
 @kernel
@@ -281,11 +298,20 @@ def _gather(
     stride: int,
 ) -> None:
     inverse = 1.0 / (len(u) - 1)
+    factors = np.empty((u.shape[1], 2))
     for i in range(len(samples)):
         uq, bq, row = u[samples[i]], b[samples[i]], out[i * stride :]
+        if len(uq) > 8 * len(r):
+            for e in range(len(r)):
+                j, k = source[e], target[e]
+                row[e] = _edge_weight(r[e], uq[j], uq[k], bq[j], bq[k], inverse)
+            continue
+        # Read in order, the sample's factors reach the cache far faster than by gathers.
+        for j in range(len(uq)):
+            factors[j, 0], factors[j, 1] = uq[j], bq[j]
         for e in range(len(r)):
-            j, k = source[e], target[e]
-            row[e] = _edge_weight(r[e], uq[j], uq[k], bq[j], bq[k], inverse)
+            fj, fk = factors[source[e]], factors[target[e]]
+            row[e] = _edge_weight(r[e], fj[0], fk[0], fj[1], fk[1], inverse)
 
 
 @kernel
@@ -303,16 +329,10 @@ def _repair(
     out: np.ndarray,
     stride: int,
 ) -> None:
-    """Sample q is in rows `order[first[q]:first[q + 1]]` of `out`: none, one or several."""
-    n = len(u)
     for e in range(len(r)):
         for j, k in ((source[e], target[e]), (target[e], source[e])):
             q = extreme[j]
-            if q < 0 or first[q] == first[q + 1]:
-                continue
-            if extreme[k] == q:
-                without = _dot(z_without[slot[j]], z_without[slot[k]])
-            else:  # 1 + u/(N−1) is 1/s, which rescales z to the other samples
-                without = _dot(z_without[slot[j]], z[k]) * (1.0 + u[q, k] / (n - 1))
-            for i in range(first[q], first[q + 1]):
-                out[order[i] * stride + e] = n * r[e] - (n - 1) * without
+            if q >= 0 and first[q] < first[q + 1]:
+                weight = _extreme_weight(r[e], j, k, len(u), z, u, extreme, slot, z_without)
+                for i in range(first[q], first[q + 1]):
+                    out[order[i] * stride + e] = weight

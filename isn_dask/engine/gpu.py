@@ -1,0 +1,21 @@
+"""Moving a metric to the GPU."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+
+def factored_on_gpu(metric: Any) -> Any:
+    """The GPU form of a metric whose statistics are `pearson.edge_weight`'s factors z, u and b."""
+    from isn_dask.kernels.gpu import device, factored
+
+    def population(statistics: Any, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return factored.row_products(statistics.z, source, target)
+
+    return replace(
+        metric,
+        prepare=lambda values: device.upload(metric.prepare(values)),
+        population=population,
+        weights=factored.weights,
+    )

@@ -1,0 +1,144 @@
+"""What one GPU thread does. The formulas themselves are the CPU kernels' own scalar functions.
+
+Neighbouring threads take neighbouring edges, so writes coalesce. Offsets are int64 throughout,
+since a block may hold more than 2³¹ values.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from cupy import float64, int64
+from cupyx import jit
+
+from isn_dask.kernels import gram, pearson
+
+SAMPLES_PER_THREAD = 4  # `sweep` is unrolled to match
+
+
+def _compiled(function: Callable[..., Any], device: bool = False) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*experimental", FutureWarning)
+        # In the default mode a literal such as 1.0 would be a float32.
+        return jit.rawkernel(mode="numpy", device=device)(function)
+
+
+edge_weight = _compiled(pearson.edge_weight, device=True)
+extreme_weight = _compiled(pearson.extreme_weight, device=True)
+column_factor = _compiled(gram.column_factor, device=True)
+
+
+@_compiled
+def sweep(
+    u: Any,
+    b: Any,
+    m: Any,
+    inverse: Any,
+    samples: Any,
+    n_samples: Any,
+    runs: Any,
+    n_runs: Any,
+    low: Any,
+    r: Any,
+    out: Any,
+    stride: Any,
+) -> None:
+    """Dense blocks. A thread keeps one target's factors for four samples, and walks down the runs.
+
+    Each run is four numbers: its source, first target, end of targets, and first edge.
+    """
+    k = low + int64(jit.blockIdx.x) * jit.blockDim.x + jit.threadIdx.x
+    if k < m:
+        # Past the last sample, a thread repeats it, which is harmless and needs no branch.
+        i0 = int64(jit.blockIdx.y) * 4
+        i1, i2, i3 = (
+            min(i0 + 1, n_samples - 1),
+            min(i0 + 2, n_samples - 1),
+            min(i0 + 3, n_samples - 1),
+        )
+        q0, q1, q2, q3 = samples[i0] * m, samples[i1] * m, samples[i2] * m, samples[i3] * m
+        u0, u1, u2, u3 = u[q0 + k], u[q1 + k], u[q2 + k], u[q3 + k]
+        b0, b1, b2, b3 = b[q0 + k], b[q1 + k], b[q2 + k], b[q3 + k]
+        for run in range(int64(jit.blockIdx.z), n_runs, int64(jit.gridDim.z)):
+            j, first = runs[4 * run], runs[4 * run + 1]
+            if first <= k and k < runs[4 * run + 2]:
+                e = runs[4 * run + 3] + k - first
+                c = r[e]
+                out[i0 * stride + e] = edge_weight(c, u[q0 + j], u0, b[q0 + j], b0, inverse)
+                out[i1 * stride + e] = edge_weight(c, u[q1 + j], u1, b[q1 + j], b1, inverse)
+                out[i2 * stride + e] = edge_weight(c, u[q2 + j], u2, b[q2 + j], b2, inverse)
+                out[i3 * stride + e] = edge_weight(c, u[q3 + j], u3, b[q3 + j], b3, inverse)
+
+
+@_compiled
+def gather(
+    u: Any,
+    b: Any,
+    m: Any,
+    inverse: Any,
+    samples: Any,
+    n_samples: Any,
+    source: Any,
+    target: Any,
+    n_edges: Any,
+    r: Any,
+    out: Any,
+    stride: Any,
+) -> None:
+    """Scaffold blocks. A thread keeps one edge, and walks down some of the samples."""
+    e = int64(jit.blockIdx.x) * jit.blockDim.x + jit.threadIdx.x
+    if e < n_edges:
+        j, k, c = source[e], target[e], r[e]
+        for i in range(int64(jit.blockIdx.y), n_samples, int64(jit.gridDim.y)):
+            q = samples[i] * m
+            out[i * stride + e] = edge_weight(c, u[q + j], u[q + k], b[q + j], b[q + k], inverse)
+
+
+@_compiled
+def repair(
+    z: Any,
+    u: Any,
+    extreme: Any,
+    slot: Any,
+    z_without: Any,
+    n: Any,
+    source: Any,
+    target: Any,
+    n_edges: Any,
+    r: Any,
+    order: Any,
+    first: Any,
+    out: Any,
+    stride: Any,
+) -> None:
+    """The weights of extreme samples. A thread takes both ends of one edge."""
+    e = int64(jit.blockIdx.x) * jit.blockDim.x + jit.threadIdx.x
+    if e < n_edges:
+        for side in range(2):
+            j = target[e] if side else source[e]
+            k = source[e] if side else target[e]
+            q = extreme[j]
+            if q >= 0 and first[q] < first[q + 1]:
+                weight = extreme_weight(r[e], j, k, n, z, u, extreme, slot, z_without)
+                for i in range(first[q], first[q + 1]):
+                    out[order[i] * stride + e] = weight
+
+
+@_compiled
+def centre(values: Any, n: Any, width: Any, scale: Any, noise: Any, gappy: Any) -> None:
+    """As `gram.centre_columns`. A thread takes one column."""
+    e = int64(jit.blockIdx.x) * jit.blockDim.x + jit.threadIdx.x
+    if e < width:
+        shift, total, squares, count = 0.0, 0.0, 0.0, 0.0
+        for i in range(n):
+            x = float64(values[i * width + e])
+            if x == x:
+                shift = shift if count > 0.0 else x
+                total += x - shift
+                squares += (x - shift) * (x - shift)
+                count += 1.0
+        factor = column_factor(total, squares, count, shift, noise) if scale else 1.0
+        gappy[e] = count < n
+        mean = total / max(count, 1.0)
+        for i in range(n):
+            values[i * width + e] = (values[i * width + e] - shift - mean) * factor

@@ -1,0 +1,35 @@
+"""The counterpart of `kernels.gram` for pieces that stay on the GPU."""
+
+import os
+from typing import Any
+
+import cupy
+import numpy as np
+
+from isn_dask.kernels.gpu import bodies, device
+
+BATCH = 4096  # columns summed in the piece's own precision
+
+
+def centre(values: Any, scale: bool, noise: float) -> Any:
+    """Centre, and perhaps scale, each column in place; returns which have a NaN."""
+    (n, width), gappy = values.shape, cupy.empty(values.shape[1], bool)
+    settings = np.bool_(scale), np.float64(noise)
+    device.launch(bodies.centre, (width, 1, 1), values.ravel(), n, width, *settings, gappy)
+    return gappy
+
+
+def products(values: Any) -> Any:
+    """`values @ values.T` in float64.
+
+    Batches of columns keep float32 sums short, and give a small result enough work to fill a card.
+    """
+    if os.environ.get("CUPY_TF32", "0") != "0":  # float32 products would keep only three digits
+        values = values.astype(np.float64)
+    n, width = values.shape
+    whole = width // BATCH * BATCH
+    total = (values[:, whole:] @ values[:, whole:].T).astype(np.float64)
+    if whole:
+        batches = cupy.ascontiguousarray(values[:, :whole].reshape(n, -1, BATCH).transpose(1, 0, 2))
+        total += (batches @ batches.transpose(0, 2, 1)).sum(axis=0, dtype=np.float64)
+    return total
