@@ -17,6 +17,8 @@ from isn_dask.notes import log
 # Name: "module:function", in the order that --help lists them.
 COMMANDS: dict[str, str] = {
     "networks": "isn_dask.cli.networks:networks",
+    "export": "isn_dask.cli.export:export",
+    "import": "isn_dask.cli.importing:import_",
     "info": "isn_dask.cli.stores:info",
     "verify": "isn_dask.cli.stores:verify",
     # add commands above this line

@@ -2,7 +2,8 @@
 
 Each decorator passes its command one dict of keyword arguments for a reader, holding only what the
 user set: `table` for `read_samples`, `scaffold` for `read_scaffold` and `clinical` for
-`read_clinical`. The last two hold the file as `path`, and are empty if none was given.
+`read_clinical`. The last two hold the file as `path`, and are empty if none was given. `sets` is
+for `io.sets.sets_for`.
 """
 
 import functools
@@ -27,7 +28,7 @@ def _group(
         @functools.wraps(command)
         def gathering(*args: Any, **given: Any) -> Any:
             values = {keyword: given.pop(f"{name}_{keyword}_") for keyword in options}
-            chosen = {k: v for k, v in values.items() if v is not None and v is not False}
+            chosen = {k: v for k, v in values.items() if v is not None}
             if "path" in options and chosen and "path" not in chosen:
                 raise click.UsageError(
                     f"{options[next(iter(chosen))][0]} needs {options['path'][0]}."
@@ -44,7 +45,13 @@ def _group(
 def _option(flag: str, help: str, takes: Any = None, **settings: Any) -> tuple[str, dict[str, Any]]:
     """`takes` is a placeholder for text, a type, or None for a switch."""
     kind = "is_flag" if takes is None else "metavar" if isinstance(takes, str) else "type"
-    return flag, {"help": help, kind: takes or True, **settings}
+    return flag, {"help": help, kind: takes or True, "default": None, **settings}
+
+
+def _names(
+    _context: click.Context, _parameter: click.Parameter, text: str | None
+) -> list[str] | None:
+    return None if text is None else text.split(",")
 
 
 table_options = _group(
@@ -64,7 +71,10 @@ table_options = _group(
         "merge_features": _option("--merge-features", "Merge features that share an id.", _RULES),
         "merge_samples": _option("--merge-samples", "Merge samples that share an id.", _RULES),
         "barcodes": _option("--barcodes", "Cut TCGA barcodes to 15 or 12 characters.", _BARCODES),
-        "genotypes": _option("--genotypes", "Plain tables hold 0, 1, 2, with -9 for missing."),
+        "genotypes": _option(
+            "--genotypes/--no-genotypes", "Whether plain tables hold 0, 1, 2, with -9 for missing."
+        ),
+        "sample_titles": _option("--sample-titles", "Name GEO samples by title, not GSM number."),
         "id_column": _option("--id-column", "The column that names the rows, or 'none'.", "NAME"),
         "excel_dates": _option(
             "--excel-dates",
@@ -93,7 +103,7 @@ scaffold_options = _group(
             "--scaffold-columns",
             "The scaffold's columns of nodes, and of scores.",
             "A,B[,SCORE]",
-            callback=lambda _context, _option, names: names and names.split(","),
+            callback=_names,
         ),
         "organism": _option(
             "--organism", "BioGRID: the taxon to keep [default: the commonest].", int
@@ -102,6 +112,32 @@ scaffold_options = _group(
         "complexes": _option("--complexes", "ConsensusPathDB: join the members of complexes."),
         "sheet": _option("--scaffold-sheet", "The scaffold's sheet in a workbook.", "NAME"),
         "encoding": _option("--scaffold-encoding", "The encoding of scaffold and id map.", "NAME"),
+    },
+)
+
+set_options = _group(
+    "sets",
+    {
+        "table": _option("--sets", "Make nodes of the sets of features in this table.", "FILE"),
+        "columns": _option(
+            "--set-columns", "Its columns of sets and of features.", "SET,FEATURE", callback=_names
+        ),
+        "genes": _option(
+            "--genes", "Make nodes of these genes (GTF, BED or table), from their SNPs.", "FILE"
+        ),
+        "window": _option(
+            "--window",
+            "Bases around a gene that count too [default: 2000].",
+            click.IntRange(0),
+            metavar="N",
+        ),
+        "snp_positions": _option(
+            "--snp-positions", "Where the SNPs lie, if the genotypes do not say.", "FILE"
+        ),
+        "id_column": _option(
+            "--gene-names", "The column or GTF attribute that names the genes.", "NAME"
+        ),
+        "join_loci": _option("--join-loci", "Pool the separate places that share a gene's name."),
     },
 )
 

@@ -2,21 +2,24 @@
 
 import lzma
 import os
+import shutil
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import fsspec
 import pyarrow as pa
 
-from isn_dask.errors import InputError, require
+from isn_dask.errors import InputError, StoreError, require
 from isn_dask.io.locations import Location, shown
 from isn_dask.notes import some
 
 CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz", ".zip": "zip"}
+PARQUET = (".parquet", ".pq")
 _EXTRAS = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
 _UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
@@ -49,6 +52,19 @@ def filesystem(path: Location) -> tuple[fsspec.AbstractFileSystem, str]:
         return fsspec.url_to_fs(text)
 
 
+def address(path: Location) -> str:
+    """A URL, or an absolute path, that means the same in any process."""
+    return os.fspath(path) if "://" in os.fspath(path) else filesystem(path)[1]
+
+
+def is_folder(path: Location) -> bool:
+    """Whether `path` is a folder, as a store is."""
+    system, inner = filesystem(path)
+    with reading(path):
+        system.invalidate_cache(inner)
+        return not system.isfile(inner) and system.isdir(inner)
+
+
 def beside(path: Location, old: str, new: str) -> str | None:
     """The file whose name is that of `path` with `old` changed to `new`, if there is one."""
     head, found, tail = os.fspath(path).rpartition(old)
@@ -61,7 +77,7 @@ def beside(path: Location, old: str, new: str) -> str | None:
 
 @contextmanager
 def reading(path: Location, *, damage: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-    """Turn a failure to read `path` into an error that names it. `damage` is what a parser raises."""
+    """Turn a failure to read `path` into an error that names it; a parser raises `damage`."""
     name = shown(path)
     try:
         yield
@@ -96,6 +112,70 @@ def open_bytes(path: Location) -> Iterator[IO[bytes]]:
         yield stack.enter_context(stream)
 
 
+@contextmanager
+def local_copy(path: Location, keep: Container[str | None] = (None,)) -> Iterator[str]:
+    """A path on this machine, for libraries that need one. Codecs not in `keep` are undone."""
+    with open_bytes(path) as stream:
+        if codec(path) in keep and "://" not in address(path):
+            yield address(path)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            with open(copy := os.path.join(folder, "copy"), "wb") as out, reading(path):
+                shutil.copyfileobj(stream, out, 1 << 22)
+            yield copy
+
+
+@contextmanager
+def open_seekable(path: Location) -> Iterator[IO[bytes]]:
+    """The file's content, for formats that are not read from start to end."""
+    if codec(path) is None:
+        with open_bytes(path) as stream:
+            yield stream
+    else:
+        with local_copy(path) as copy, open(copy, "rb") as stream:
+            yield stream
+
+
+def nearby(path: Location) -> Path | None:
+    """A folder for scratch files on the disk of `path`: the temporary one is often small."""
+    if "://" in address(path):
+        return None
+    folder = next(parent for parent in Path(address(path)).parents if parent.is_dir())
+    return folder if os.access(folder, os.W_OK) else None
+
+
+@contextmanager
+def writing(path: Location, *, overwrite: bool) -> Iterator[Path]:
+    """A local file to fill, which takes the place of `path` only if the block succeeds."""
+    system, inner = filesystem(path)
+
+    def check() -> None:
+        if is_folder(path):
+            raise StoreError(f"{shown(path)} is a folder. Name a file.")
+        if not overwrite and system.exists(inner):
+            raise StoreError(
+                f"{shown(path)} exists. Choose another name, or replace it with "
+                f"{option('overwrite')}."
+            )
+
+    check()
+    with tempfile.TemporaryDirectory(".partial", ".isn-", nearby(path)) as folder:
+        yield (draft := Path(folder, "draft"))
+        check()
+        is_local = "://" not in address(path)
+        try:
+            if is_local:
+                os.makedirs(os.path.dirname(inner), exist_ok=True)
+                os.replace(draft, inner)
+            else:
+                system.put_file(str(draft), inner)
+        except Exception as error:
+            raise StoreError(
+                f"{shown(path)} could not be written ({type(error).__name__}). Check the place and "
+                "your right to write there."
+            ) from (error if is_local else None)
+
+
 def _decompressed(stream: Any, path: Location) -> Any:
     match codec(path):
         case None:
@@ -107,7 +187,7 @@ def _decompressed(stream: Any, path: Location) -> Any:
             names = [n for n in archive.namelist() if not (n.endswith("/") or "__MACOSX" in n)]
             if len(names) != 1:
                 raise InputError(
-                    f"{shown(path)} holds {len(names)} files ({some(names)}). Unzip it and name one."
+                    f"{shown(path)} holds {len(names)} files ({some(names)}). Unzip it first."
                 )
             return archive.open(names[0])
         case name:

@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.errors import InputError
-from isn_dask.io import cells
-from isn_dask.io.delimited import Sheet
 from isn_dask.io.ids import as_index, explain_mismatch, unversioned
 from isn_dask.io.locations import Location, shown
+from isn_dask.io.sheets import Sheet, cells
+from isn_dask.io.sheets.names import SYMBOL
 from isn_dask.notes import note, some
 from isn_dask.schema import SOURCE, TARGET
 
 IdMap: TypeAlias = Location | pd.DataFrame | pd.Series | Mapping[str, str]
-
-SYMBOL = r"(gene|hgnc|hugo|official|approved|mgi)?symbols?|(external)?genenames?|preferredname"
 
 
 def read_id_map(

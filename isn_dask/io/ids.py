@@ -9,7 +9,7 @@ import pandas as pd
 
 from isn_dask.errors import InputError
 from isn_dask.io.files import option
-from isn_dask.notes import some
+from isn_dask.notes import counted, note, some
 
 BARCODE_LENGTHS = {"patient": 12, "sample": 15}
 
@@ -28,6 +28,26 @@ def as_index(ids: Iterable[object]) -> pd.Index:
 def unversioned(ids: pd.Index) -> pd.Index:
     """Ensembl ids without their version or STRING's taxon; other ids as they are."""
     return pd.Index([_unversioned(text) for text in ids], dtype=object)
+
+
+def numbered(count: int, start: int = 0) -> pd.Index:
+    """Ids for rows that have none, counted from 1."""
+    return as_index(range(start + 1, start + count + 1))
+
+
+def respelled(ids: pd.Index, others: pd.Index, where: str) -> pd.Index:
+    """`ids`, with the Ensembl versions that `others` gives them, or without if it has none."""
+    theirs = {found[1]: text for text in others if (found := _ENSEMBL.fullmatch(text))}
+    if not theirs:
+        return ids
+    spelled = pd.Index([theirs.get(_unversioned(text), text) for text in ids], dtype=object)
+    spelled = spelled.where(~ids.isin(others), ids)
+    if len(changed := ids[spelled != ids]):
+        note(
+            f"{where}: matched {counted(len(changed), 'Ensembl id')} regardless of version: "
+            f"{some(changed, 3)}."
+        )
+    return spelled
 
 
 def loosely(ids: pd.Index) -> pd.Index:

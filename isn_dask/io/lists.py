@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from isn_dask.io.delimited import Sheet
 from isn_dask.io.ids import as_index
-from isn_dask.io.layouts import FEATURE_KIND, SAMPLE_KIND
 from isn_dask.io.locations import Location
+from isn_dask.io.sheets import Sheet
+from isn_dask.io.sheets.names import FEATURE_KIND, SAMPLE_KIND
 
 
 def read_ids(path: Location, *, encoding: str | None = None) -> pd.Index:

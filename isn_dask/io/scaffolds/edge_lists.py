@@ -1,0 +1,238 @@
+"""How each layout of edges is recognised, and which of its rows and columns matter."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from isn_dask.errors import InputError
+from isn_dask.io import files
+from isn_dask.io.files import option
+from isn_dask.io.ids import as_index
+from isn_dask.io.locations import Location
+from isn_dask.io.sheets import Rows, Sheet, cells
+from isn_dask.notes import counted, note, some
+from isn_dask.schema import NOTES
+
+_NODE = r"(ensembl|official)?(gene|protein|node|interactor|symbol|feature|id|name|var|v)+"
+_PAIRS = [  # in order of preference
+    (f"source({_NODE})?", f"target({_NODE})?"),
+    ("from", "to"),
+    ("tf|regulator", "target(gene)?|gene"),
+    (f"{_NODE}[a1]", f"{_NODE}[b2]"),
+]
+_SCORES = ("combinedscore", "score", r"\w*confidence", "weight")
+
+
+@dataclass
+class Edges:
+    """Edges as positions among their nodes, which takes a few bytes for each."""
+
+    nodes: pd.Index
+    ends: list[np.ndarray]  # sources and targets
+    scores: np.ndarray | None = None  # float32
+    is_per_mille: bool = False
+    id_map: str | None = None  # the file that names the nodes, if the format has one
+    notes: list[str] = field(default_factory=list)  # made before this reading
+
+    @classmethod
+    def of(cls, pairs: Iterable[Sequence[Any]], scores: Any = None) -> "Edges":
+        """From pairs of ids."""
+        codes, nodes = pd.factorize(as_index(node for pair in pairs for node in pair))
+        scores = None if scores is None else np.asarray(scores, dtype=np.float32)
+        return cls(nodes, [codes[0::2], codes[1::2]], scores)
+
+
+@dataclass
+class Options:
+    """See `read_scaffold`."""
+
+    columns: Sequence[str] | None
+    scored: bool
+    organism: int | None
+    genetic: bool
+    complexes: bool
+
+
+def from_sheet(sheet: Sheet, options: Options) -> Edges:
+    """The edges of a text file or a spreadsheet."""
+    if options.columns is not None:
+        first, second, *score = map(sheet.column, options.columns)
+        return _read(
+            sheet, [first, second], (score or _score(sheet.keys)) if options.scored else []
+        )
+    relations = {*sheet.header[1:2], *sheet.peek(1)}
+    if files.suffix(sheet.path) == ".sif" or (relations and relations <= {"pp", "pd", "pr", "gl"}):
+        return _sif(sheet)
+    if len(symbols := sheet.find("officialsymbolinteractor[ab]")) == 2:
+        return _biogrid(sheet, symbols, options)
+    if participants := sheet.find("interactionparticipants(genename)?"):
+        return _consensus_path_db(sheet, participants[0], options)
+    ends, score = _named_ends(sheet.keys), _score(sheet.keys)
+    if ends is None:
+        ends = [1, 2] if not sheet.header[0] and len(sheet.header) > 2 else [0, 1]
+        if len(sheet.header) < 2:
+            raise InputError(
+                f"{sheet.name} has one column, starting {sheet.header[0][:40]!r}. A scaffold needs "
+                "two columns of ids, split by tabs, commas or spaces."
+            )
+        has_numbers = len(sheet.header) == 3 and all(map(cells.is_number, sheet.peek(2)))
+        score = score or ([2] if has_numbers and ends == [0, 1] else [])
+        if ends == [0, 1] and not (score and sheet.is_name(score[0])):
+            sheet.no_header()
+    sheet.report_title()
+    edges = _read(sheet, ends, score if options.scored else [])
+    if sheet.find("combinedscore") and sheet.find("protein1"):
+        edges.is_per_mille = True
+        links = re.search(r"(physical\.)?links(\.detailed|\.full)?", sheet.name.split("/")[-1])
+        edges.id_map = files.beside(sheet.path, links[0], "info") if links else None
+    return edges
+
+
+def from_parquet(path: Location, columns: Sequence[str] | None, scored: bool) -> Edges:
+    """The edges of a Parquet file, whose ids never become Python strings, row by row."""
+    import pyarrow.parquet
+
+    with files.open_seekable(path) as stream, files.reading(path, damage=(pa.ArrowException,)):
+        names = pyarrow.parquet.read_schema(stream).names
+        table = pyarrow.parquet.ParquetFile(stream, read_dictionary=names).read()
+    return from_object(table.to_pandas(), columns, scored)
+
+
+def from_object(table: Any, columns: Sequence[str] | None, scored: bool) -> Edges:
+    """The edges of a networkx graph or of any table in memory."""
+    if hasattr(table, "edges") and hasattr(table, "adj"):
+        rows = [{**data, "source": a, "target": b} for a, b, data in table.edges(data=True)]
+        table = pd.DataFrame(rows or {"source": [], "target": []})
+    frame = pd.DataFrame(table)
+    names = [str(name) for name in frame.columns]
+    if len(names) < 2 or not set(columns or ()) <= set(names):
+        raise InputError(f"A scaffold needs two columns of ids, but its columns are {some(names)}.")
+    keys = [cells.key(name) for name in names]
+    chosen = [names.index(name) for name in columns or ()] or _named_ends(keys) or [0, 1]
+    found = [pd.factorize(frame.iloc[:, column]) for column in chosen[:2]]
+    if blank := [row for codes, _ in found for row in np.flatnonzero(codes < 0)[:1]]:
+        raise InputError(f"Row {blank[0] + 1:,} of the scaffold lacks a node. Remove it.")
+    codes, nodes = pd.factorize(as_index([*found[0][1], *found[1][1]]))
+    codes = codes.astype(np.int32)
+    ends = [codes[found[0][0]], codes[len(found[0][1]) :][found[1][0]]]
+    score = (chosen[2:] or _score(keys)) if scored else []
+    scores = frame.iloc[:, score[0]].to_numpy(np.float32, na_value=np.nan) if score else None
+    return Edges(
+        nodes,
+        ends,
+        scores,
+        notes=list(frame.attrs.get(NOTES, getattr(table, "attrs", {}).get(NOTES, []))),
+    )
+
+
+def _named_ends(keys: list[str]) -> list[int] | None:
+    for patterns in _PAIRS:
+        found = [[i for i, key in enumerate(keys) if re.fullmatch(p, key)] for p in patterns]
+        if all(found):
+            return [columns[0] for columns in found]
+    return None
+
+
+def _score(keys: list[str]) -> list[int]:
+    return [i for p in _SCORES for i, key in enumerate(keys) if re.fullmatch(p, key)][:1]
+
+
+def _read(sheet: Sheet, ends: list[int], score: list[int]) -> Edges:
+    return _collect(sheet, sheet.read(ends, score))
+
+
+def _collect(sheet: Sheet, blocks: Iterable[Rows]) -> Edges:
+    """The edges in the first two text columns, scored by the first column of numbers."""
+    nodes = pa.array([""])  # so that a blank cell is node 0
+    ends: list[list[np.ndarray]] = [[], []]
+    scores = []
+    for rows in blocks:
+        first, second = rows.text[:2]
+        # Encoding keeps the order of first appearance, so known nodes keep their positions.
+        encoded = pa.concat_arrays([nodes, first.dictionary, second.dictionary]).dictionary_encode()
+        codes = encoded.indices.to_numpy()[len(nodes) :] - 1
+        nodes = encoded.dictionary
+        codes = codes.astype(np.min_scalar_type(-len(nodes) - 1))
+        for side, known in enumerate(np.split(codes, [len(first.dictionary)])):
+            found = known.take(rows.text[side].indices.to_numpy())
+            if (known < 0).any() and (found < 0).any():
+                raise InputError(
+                    f"{sheet.name}, line {rows.lines[found < 0][0]:,}: the edge lacks a node. "
+                    "Complete or remove it."
+                )
+            ends[side].append(found)
+        scores.append(rows.values.astype(np.float32).ravel())
+    all_scores = np.concatenate(scores)
+    sides = [np.concatenate(side) for side in ends]
+    return Edges(as_index(nodes[1:].to_pylist()), sides, all_scores if len(all_scores) else None)
+
+
+def _sif(sheet: Sheet) -> Edges:
+    pairs = []
+    for number, line in enumerate(sheet.lines(), 1):
+        row = [cell for cell in sheet.split(line) if cell]
+        if len(row) == 2:
+            raise InputError(
+                f"{sheet.name}, line {number:,}: {line[:40]!r} has a relation but no target. A SIF "
+                "line is a node, a relation and its targets."
+            )
+        if row and not row[0].startswith("#"):
+            pairs += [(row[0], target) for target in row[2:]]
+    return Edges.of(pairs)
+
+
+def _biogrid(sheet: Sheet, symbols: list[int], options: Options) -> Edges:
+    about = sheet.find("experimentalsystemtype") + sheet.find("organism(id)?interactor[ab]")
+    if len(about) != 3:
+        raise InputError(
+            f"{sheet.name} looks like BioGRID but lacks the system type or the organism ids. Use "
+            "the tab3 download, or name the nodes' `columns` (--scaffold-columns)."
+        )
+    score = _score(sheet.keys) if options.scored else []
+    kinds, taxa, blocks = [], [], []
+    for rows in sheet.read([*symbols, about[0]], [*about[1:], *score]):
+        kinds.append(rows.strings(2) == "physical")
+        taxa.append(rows.values[:, :2])
+        blocks.append(Rows(rows.lines, rows.text, rows.values[:, 2:]))
+    edges, taxon = _collect(sheet, blocks), np.concatenate(taxa)
+    organism = options.organism or int(pd.Series(taxon.ravel()).fillna(0).mode()[0])
+    is_native = (taxon == organism).all(axis=1)
+    keep = is_native & (np.concatenate(kinds) | options.genetic)
+    note(
+        f"{sheet.name}: kept {keep.sum():,} of {counted(len(keep), 'BioGRID row')}; "
+        f"{(~is_native).sum():,} are not within taxon {organism} and {(is_native & ~keep).sum():,} "
+        f"are genetic. See {option('organism')} and {option('genetic')}."
+    )
+    edges.ends = [end[keep] for end in edges.ends]
+    edges.scores = None if edges.scores is None else edges.scores[keep]
+    return edges
+
+
+def _consensus_path_db(sheet: Sheet, participants: int, options: Options) -> Edges:
+    # Symbols can hold a dot of their own; UniProt ids show where one joins alternatives.
+    accessions = (sheet.find("interactionparticipantsuniprotid") or [participants])[0]
+    score = _score(sheet.keys) if options.scored else []
+    pairs: list[tuple[str, ...]] = []
+    scores: list[np.ndarray] = []
+    dropped: Counter[str] = Counter()
+    for rows in sheet.read([participants, accessions], score):
+        for listed, ids, value in zip(rows.strings(0), rows.strings(1), rows.values, strict=True):
+            members = [member.strip() for member in listed.split(",")]
+            if "." in ids or "" in members:
+                dropped["with an ambiguous or unnamed participant"] += 1
+            elif len(members) > 2 and not options.complexes:
+                dropped[f"with more than two participants (see {option('complexes')})"] += 1
+            else:
+                new = list(combinations(members, 2)) or [(listed, listed)]
+                pairs += new
+                scores += [value] * len(new)
+    for why, count in dropped.items():
+        note(f"{sheet.name}: dropped {counted(count, 'row')} {why}.")
+    return Edges.of(pairs, np.ravel(scores) if score else None)

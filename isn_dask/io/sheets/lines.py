@@ -1,0 +1,107 @@
+"""A text file, or a sheet of a workbook, as blocks of whole lines in UTF-8."""
+
+import codecs
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.csv
+
+from isn_dask.errors import InputError
+from isn_dask.io import files
+from isn_dask.io.files import option
+from isn_dask.io.locations import Location, shown
+from isn_dask.io.sheets import workbooks
+from isn_dask.notes import size_text
+
+BLOCK_BYTES = 4 << 20
+MAX_LINE_BYTES = 256_000_000
+
+
+class Text:
+    """Reads the file anew each time it is asked, so nothing stays open or in memory."""
+
+    def __init__(self, path: Location, encoding: str | None, sheet: str | None) -> None:
+        self.path, self.name, self._encoding = path, shown(path), encoding or "utf-8"
+        self._workbook = workbooks.as_text(path, sheet) if workbooks.is_workbook(path) else None
+        self.is_workbook = self._workbook is not None
+
+    def lines(self) -> Iterator[str]:
+        """All the lines of the file, for formats that are no table."""
+        for block in self.blocks():
+            yield from self.decode(block)[:-1].split("\n")
+
+    def decode(self, block: bytes) -> str:
+        """A block as text."""
+        try:
+            return block.decode()
+        except UnicodeError:
+            raise self._undecodable() from None
+
+    def blocks(self) -> Iterator[bytes]:
+        """The whole file as UTF-8, in pieces that end with a line."""
+        rest, is_first = b"", True
+        for data in self._bytes():
+            data = rest + data
+            if is_first:
+                data, is_first = data.removeprefix(codecs.BOM_UTF8), False
+            # A carriage return at the very end may be the first half of a line end.
+            end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+            end = _outside_quotes(data, end)
+            rest = data[end:]
+            if len(rest) > MAX_LINE_BYTES:
+                raise InputError(
+                    f"{self.name} has a line of more than {size_text(MAX_LINE_BYTES)}. If it is a "
+                    "table, save it with the longer axis in rows."
+                )
+            if end:
+                yield _unix_lines(data[:end])
+        if rest:
+            yield _unix_lines(rest + b"\n")
+
+    def _undecodable(self) -> InputError:
+        return InputError(
+            f"{self.name} is not {self._encoding} text. Give {option('encoding')}, such as cp1252 "
+            "or utf-16; if it is compressed or binary, give it the extension of its format."
+        )
+
+    def _bytes(self) -> Iterator[bytes]:
+        if self._workbook is not None:
+            for start in range(0, len(self._workbook), BLOCK_BYTES):
+                yield self._workbook[start : start + BLOCK_BYTES]
+            return
+        with files.open_bytes(self.path) as raw, files.reading(self.path):
+            try:
+                stream = pa.transcoding_input_stream(pa.input_stream(raw), self._encoding, "utf-8")
+                while data := stream.read(BLOCK_BYTES):
+                    yield data
+            except UnicodeError:
+                raise self._undecodable() from None
+            except LookupError:
+                raise InputError(
+                    f"{option('encoding')} {self._encoding!r} is unknown. Try utf-8 or cp1252."
+                ) from None
+
+    def blocks_after(self, skip: int) -> Iterator[bytes]:
+        """The blocks, without the first lines."""
+        for block in self.blocks():
+            if skip:
+                *skipped, block = block.split(b"\n", skip)
+                skip -= len(skipped)
+            if block:
+                yield block
+
+
+def _unix_lines(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _outside_quotes(data: bytes, end: int) -> int:
+    """`end`, moved back a few lines if it falls within a quoted cell."""
+    if b'"' not in data or data.count(b'"', 0, end) % 2 == 0:
+        return end
+    start = end
+    for _ in range(100):
+        start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1
+        if data.count(b'"', start, end) % 2:
+            return start or end
+    return end

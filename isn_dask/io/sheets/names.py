@@ -1,0 +1,14 @@
+"""What people call their columns: regular expressions for names as `cells.key` gives them."""
+
+ID = r"(ids?|names?|symbols?|identifiers?|ref|accession|barcode|number|no)*"
+FEATURE_KIND = (
+    r"((hugo|hgnc|entrez|ensembl|uniprot)?(gene|probe|probeset|protein|proteingroup|peptide|"
+    r"transcript|feature|mirna|mrna|metabolite|compound|lipid|cpg|snp|variant|marker|otu|asv|taxon|"
+    rf"peak)s?|hugo|hgnc|entrez|ensembl|uniprot|ensg|rsid|idref|symbol|compositeelement){ID}"
+)
+SAMPLE_KIND = (
+    rf"((bcr|tumou?r)?(sample|patient|subject|individual|case|donor|participant|cell)s?|iid|"
+    rf"submitter|barcode){ID}"
+)
+SYMBOL = r"(gene|hgnc|hugo|official|approved|mgi)?symbols?|(external)?genenames?|preferredname"
+CHROMOSOME = r"chr|chrom|chromosome(name)?|chromosomescaffoldname|seqnames?|contig"

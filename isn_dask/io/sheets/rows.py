@@ -1,0 +1,193 @@
+"""Turning blocks of lines into rows.
+
+Arrow's CSV reader takes ordinary blocks. Those that it refuses (ragged, padded or faulty rows) or
+is slow on (very wide ones) are split into one flat array of cells, which also locates any fault.
+"""
+
+import csv
+import io
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from isn_dask.io.sheets import cells
+
+COMMENT = ("#", "!", "```")
+_WIDE = 4_000  # columns beyond which Arrow's cost per column outweighs its speed per cell
+_LABEL = pa.dictionary(pa.int32(), pa.string())
+
+
+@dataclass
+class Rows:
+    """Some columns of consecutive rows."""
+
+    lines: np.ndarray  # where each row stands in the file, counted from 1
+    text: list[pa.DictionaryArray]
+    values: np.ndarray  # float64, rows × columns
+
+    def strings(self, column: int) -> np.ndarray:
+        """One of the text columns, as Python strings."""
+        return self.text[column].dictionary_decode().to_numpy(zero_copy_only=False)
+
+    def where(self, keep: np.ndarray) -> "Rows":
+        """The rows for which `keep` is true."""
+        if keep.all():
+            return self
+        return Rows(self.lines[keep], [c.filter(keep) for c in self.text], self.values[keep])
+
+
+class Fault(Exception):
+    """A fault in a line, counted from the start of its block: (line, column, advice)."""
+
+
+@dataclass
+class Parser:
+    """Turns a block into rows, and counts its lines."""
+
+    decode: Callable[[bytes], str]
+    separator: str
+    width: int
+    text: list[int]
+    numbers: list[int]
+    decimal: str
+    grouped: bool  # whether numbers may have thousands separators
+    ragged: bool  # whether rows may be shorter or longer than the header
+
+    def __call__(self, block: bytes) -> tuple[Rows, int]:
+        rows, count = (self.width <= _WIDE and self._with_arrow(block)) or self._by_cell(block)
+        rows.text = [_stripped(column) for column in rows.text]
+        return rows.where(~_blank(rows)), count
+
+    def _with_arrow(self, block: bytes) -> tuple[Rows, int] | None:
+        separator = self.separator
+        if not block.isascii():
+            self.decode(block)
+        width = max(self.width, block.count(separator.encode(), 0, block.find(b"\n")) + 1)
+        quoted = b'"' in block
+        if quoted and separator != " " and f'{separator} "'.encode() in block:
+            return None
+        spare = [] if self.ragged else list(range(self.width, width))
+        types = dict.fromkeys(self.text + spare, _LABEL) | dict.fromkeys(self.numbers, pa.float64())
+        names = {str(column): kind for column, kind in types.items()}
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(block) + 1,
+                    column_names=[str(column) for column in range(width)],
+                ),
+                pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=names,
+                    include_columns=list(names),
+                    null_values=list(cells.MISSING),
+                    decimal_point=self.decimal,
+                ),
+            ).combine_chunks()
+        except pa.ArrowInvalid:
+            return None
+        (batch,) = table.to_batches()
+        if (quoted and len(batch) != block.count(b"\n")) or any(
+            batch[str(column)].dictionary.to_pylist() != [""] for column in spare
+        ):
+            return None
+        values = np.empty((len(batch), 0))
+        if self.numbers:
+            chosen = batch.select(range(len(self.text) + len(spare), batch.num_columns))
+            values = chosen.to_tensor(null_to_nan=True).to_numpy().copy()
+        text = [batch.column(position) for position in range(len(self.text))]
+        return Rows(np.arange(len(batch)), text, values), len(batch)
+
+    def _by_cell(self, block: bytes) -> tuple[Rows, int]:
+        rows, lines = self._split(self.decode(block))
+        flat, ends = rows.values, rows.offsets.to_numpy()
+        starts, lengths = ends[:-1], np.diff(ends)
+        keep = np.ones(len(lines), dtype=bool)
+        for row in np.flatnonzero(lengths != self.width):
+            keep[row] = self._is_data(rows[row].values, lines[row])
+        starts, lengths, lines = starts[keep, None], lengths[keep, None], lines[keep]
+
+        def take(columns: list[int]) -> pa.Array:
+            at = np.array(columns, dtype=np.int32)
+            positions = pa.array((starts + at).ravel(), mask=(at >= lengths).ravel())
+            return flat.take(positions).fill_null("")
+
+        try:
+            values = cells.to_numbers(take(self.numbers), self.decimal, grouped=self.grouped)
+        except cells.NotNumber as error:
+            row, column = divmod(error.position, len(self.numbers))
+            raise Fault(lines[row], self.numbers[column], error.advice) from None
+        text = [take([column]).dictionary_encode() for column in self.text]
+        shape = len(lines), len(self.numbers)
+        return Rows(lines, text, values.reshape(shape)), block.count(b"\n")
+
+    def _split(self, text: str) -> tuple[pa.ListArray, np.ndarray]:
+        """The cells of each row, and the line on which it starts."""
+        separator = self.separator
+        if '"' not in text:
+            lines = pc.split_pattern(pa.array([text[:-1]]), "\n").values
+            if separator == " ":
+                rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+            else:
+                rows = pc.split_pattern(lines, separator)
+            return rows, np.arange(len(lines))
+        reader = csv_rows(io.StringIO(text), separator)
+        found, starts = [], [0]
+        try:
+            for row in reader:
+                spans_lines = reader.line_num > starts[-1] + 1
+                if spans_lines and any(
+                    c.count(separator) >= self.width - 1 for c in row if "\n" in c
+                ):
+                    raise csv.Error
+                found.append(row)
+                starts.append(reader.line_num)
+        except csv.Error:
+            raise Fault(starts[-1], None, 'a quote (") is not closed. Remove it.') from None
+        return pa.array(found, pa.list_(pa.string())), np.array(starts[:-1])
+
+    def _is_data(self, row: pa.Array, line: int) -> bool:
+        """Whether a row that is not as wide as the header counts."""
+        if len(row) > self.width and not "".join(row[self.width :].to_pylist()).strip():
+            return True
+        texts = [text.strip() for text in row.to_pylist()]
+        if not any(texts) or texts[0].startswith(COMMENT):
+            return False
+        if self.ragged:
+            return True
+        raise Fault(
+            line,
+            None,
+            f"the row {texts[0][:40]!r} has {len(texts):,} cells, but the header has "
+            f"{self.width:,}. Complete or remove it; if it is the last, the file may be cut short.",
+        )
+
+
+def csv_rows(lines: Iterable[str], separator: str) -> Any:
+    """The rows of lines that hold quotes."""
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _stripped(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    labels = pc.utf8_trim_whitespace(column.dictionary)
+    return pa.DictionaryArray.from_arrays(column.indices, labels, safe=False)
+
+
+def _blank(rows: Rows) -> np.ndarray:
+    """Which rows hold nothing, or only a remark in their first cell."""
+    blank = np.ones(len(rows.lines), dtype=bool)
+    for position, column in enumerate(rows.text):
+        pattern = "^$" if position else "^($|# |!|```)"
+        empty = pc.match_substring_regex(column.dictionary, pattern).to_numpy(zero_copy_only=False)
+        if not empty.any():
+            return ~np.ones_like(blank)
+        blank &= empty[column.indices.to_numpy()]
+    blank[blank] = np.isnan(rows.values[blank]).all(axis=1)
+    return blank

@@ -1,0 +1,285 @@
+"""A table in a text file or a workbook: finding its separator and header, and reading columns."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from isn_dask.errors import InputError
+from isn_dask.io.files import option
+from isn_dask.io.locations import Location
+from isn_dask.io.sheets import cells, workbooks
+from isn_dask.io.sheets.lines import Text
+from isn_dask.io.sheets.rows import COMMENT, Fault, Parser, Rows, csv_rows
+from isn_dask.io.threads import in_threads
+from isn_dask.notes import note, some
+
+MAX_COMMENT_LINES = 1_000_000
+_HEAD_LINES = 200  # how many lines decide the separator, the header and the kind of each column
+
+
+class Sheet(Text):
+    """A table in a file: its `header`, the lines `above` it and its first rows, `head`."""
+
+    def __init__(
+        self,
+        path: Location,
+        *,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        sheet: str | None = None,
+        spaces: bool = True,
+    ) -> None:
+        if decimal not in (None, ".", ","):
+            raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
+        super().__init__(path, encoding, sheet)
+        self._decimal = decimal
+        self._lines = self._first_lines()
+        self.separator = "\t" if self.is_workbook else self._find_separator(spaces)
+        self.use_header(self._find_header())
+
+    def use_header(self, line: int) -> None:
+        """Take the names of the columns from `line`, counted from 0."""
+        self._start, self._header_line = line + 1, line
+        self.above = self._lines[:line]
+        self.header = _trimmed(self.split(self._lines[line]))
+        rows = (self.split(text) for text in self._lines[line + 1 :])
+        self.head = [row for row in rows if any(row) and not _is_remark(row)]
+        filled = Counter(len(_trimmed(row)) for row in self.head)
+        if filled and max(filled) == len(self.header) + 1 and self.header[0]:
+            self.header.insert(0, "")  # R's write.table leaves the corner out
+        self.keys = [cells.key(name) for name in self.header]
+
+    def find_header(self, pattern: str) -> None:
+        """Move the header down to the first line with a name that fits `pattern`, if need be."""
+        for line in self._candidates[:20]:
+            if not self.find(pattern) and any(
+                re.fullmatch(pattern, cells.key(cell)) for cell in self.split(self._lines[line])
+            ):
+                self.use_header(line)
+
+    def next_line(self, line: int) -> int:
+        """The first line after `line` that is not blank."""
+        return next((i for i in self._candidates if i > line), line)
+
+    def skip(self, rows: int) -> None:
+        """Leave out the first rows below the header."""
+        self._start += rows
+        self.head = self.head[rows:]
+
+    def skip_lines(self, *starts: str) -> None:
+        """Move the header past the lines that begin with one of `starts`."""
+        self._candidates = [
+            i for i in self._candidates if not self._lines[i].startswith(starts)
+        ] or self._candidates
+        self.separator = self._find_separator(True)
+        self.use_header(self._find_header())
+
+    def no_header(self) -> None:
+        """Take the header for the first row of data."""
+        self._start = self._header_line
+        self.head.insert(0, self.split(self._lines[self._start]))
+        self.header = self.keys = [""] * max(len(_trimmed(row)) for row in self.head)
+
+    def report_title(self) -> None:
+        """Report the lines above the header that are neither blank nor comments."""
+        rows = (self.split(line) for line in self.above if not _is_comment(line))
+        if titles := [" ".join(_trimmed(row))[:60] for row in rows if any(row)]:
+            note(f"{self.name}: skipped the text above the header: {some(titles, 2)}.")
+
+    def find(self, pattern: str) -> list[int]:
+        """The columns whose name, without case or punctuation, fits a regular expression."""
+        fits = re.compile(pattern).fullmatch
+        return [column for column, name in enumerate(self.keys) if fits(name)]
+
+    def column(self, name: str) -> int:
+        """The position of the column that the user named."""
+        found = [i for i, text in enumerate(self.header) if text == name]
+        found = found or self.find(re.escape(cells.key(name)))
+        if len(found) != 1:
+            raise InputError(
+                f"{self.name} has {len(found) or 'no'} columns named {name!r}. Name one of "
+                f"{some(self.header, 12)}."
+            )
+        return found[0]
+
+    def peek(self, column: int) -> list[str]:
+        """A column's cells in the first rows, apart from missing ones."""
+        return [r[column] for r in self.head if column < len(r) and r[column] not in cells.MISSING]
+
+    def is_text(self, column: int) -> bool:
+        """Whether the first rows hold text and no number in this column."""
+        present = (row[column] for row in self.head if column < len(row))
+        return not any(map(cells.is_number, present)) and bool(self.peek(column))
+
+    def is_name(self, column: int) -> bool:
+        """Whether the header has a word above this column of numbers."""
+        return not (cells.is_number(self.header[column]) or self.header[column] in cells.MISSING)
+
+    def split(self, line: str, separator: str | None = None) -> list[str]:
+        """The cells of one line."""
+        separator = separator or self.separator
+        if '"' not in line:
+            row = line.split() if separator == " " else line.split(separator)
+        else:
+            try:
+                row = next(csv_rows([line], separator))
+            except csv.Error:
+                row = [line]
+        return [cell.strip() for cell in row]
+
+    def place(self, line: int, column: int) -> str:
+        """Where a cell is, as its user would look for it."""
+        if self.is_workbook:
+            return f"cell {workbooks.letters(column)}{line}"
+        name = self.header[column]
+        return f"line {line:,}, column {repr(name) if name else column + 1}"
+
+    def read(
+        self, text: Sequence[int] = (), numbers: Sequence[int] = (), *, ragged: bool = False
+    ) -> Iterator[Rows]:
+        """The chosen columns, block by block. With `ragged`, rows may be short or long."""
+        parse = Parser(
+            self.decode,
+            self.separator,
+            len(self.header),
+            list(text),
+            list(numbers),
+            self.decimal(numbers),
+            grouped=self._decimal is not None,
+            ragged=ragged,
+        )
+        first, empty = self._start + 1, True
+        try:
+            for rows, count in in_threads(parse, self.blocks_after(self._start)):
+                rows.lines += first
+                first += count
+                if len(rows.lines):
+                    empty = False
+                    yield rows
+        except Fault as fault:
+            line, column, advice = fault.args
+            line += first
+            where = f"line {line:,}" if column is None else self.place(line, column)
+            raise InputError(f"{self.name}, {where}: {advice}") from None
+        if empty:
+            raise InputError(f"{self.name} has a header but no rows. Export it again.")
+
+    def frame(
+        self, text: Sequence[int] = (), numbers: Sequence[int] = (), *, ragged: bool = False
+    ) -> pd.DataFrame:
+        """The chosen columns of all rows, labelled by position and indexed by line."""
+        parts = []
+        for rows in self.read(text, numbers, ragged=ragged):
+            columns = [*map(rows.strings, range(len(text))), *rows.values.T]
+            parts.append(
+                pd.DataFrame(dict(zip([*text, *numbers], columns, strict=True)), rows.lines)
+            )
+        return pd.concat(parts)
+
+    def decimal(self, columns: Sequence[int]) -> str:
+        """The decimal mark: the user's, or the one that these columns show."""
+        if self._decimal or self.is_workbook:
+            return self._decimal or "."
+        sample = (row[c] for row in self.head for c in columns[:100] if c < len(row))
+        mark, example = cells.decimal_mark(sample, self.separator)
+        if mark is None:
+            raise InputError(
+                f"{self.name}: {example!r} could hold a decimal mark or a thousands separator. "
+                f"Give the decimal mark, '.' or ',', as {option('decimal')}."
+            )
+        return mark
+
+    def numbers(self, text: pd.Series, column: int) -> np.ndarray:
+        """A text column of `frame` as numbers."""
+        try:
+            texts, grouped = pa.array(text, pa.string()), self._decimal is not None
+            return cells.to_numbers(texts, self.decimal([column]), grouped=grouped)
+        except cells.NotNumber as error:
+            place = self.place(text.index[error.position], column)
+            raise InputError(f"{self.name}, {place}: {error.advice}") from None
+
+    def _first_lines(self) -> list[str]:
+        lines: list[str] = []
+        rows = size = 0
+        for line in (line for block in self.blocks() for line in io.BytesIO(block)):
+            lines.append(self.decode(line[:-1]))
+            if line.strip() and not _is_comment(lines[-1]):
+                rows, size = rows + 1, size + len(line)
+            if rows >= _HEAD_LINES or (rows >= 6 and size > 1_000_000):
+                break
+            if len(lines) > MAX_COMMENT_LINES:
+                raise InputError(
+                    f"{self.name} has no table in its first {MAX_COMMENT_LINES:,} lines. Remove "
+                    "what stands above the header."
+                )
+        if not any(line.strip(' \t,;"') for line in lines):
+            raise InputError(f"{self.name} is empty. Export or download it again.")
+        return lines
+
+    @cached_property
+    def _candidates(self) -> list[int]:
+        """The lines that could be the header or a row."""
+        filled = [i for i, line in enumerate(self._lines) if line.strip(' \t,;"')]
+        return [i for i in filled if not _is_comment(self._lines[i])] or filled[-1:]
+
+    def _find_separator(self, spaces: bool) -> str:
+        lines = [self._lines[i] for i in self._candidates]
+
+        def agreement(separator: str) -> int:
+            widths = Counter(len(self.split(line, separator)) for line in lines)
+            width, count = widths.most_common(1)[0]
+            return 0 if width < 2 else count + (widths[width - 1] > 0 and width > 2)
+
+        best = max("\t;,", key=agreement)
+        if agreement(best):
+            return best
+        possible = "\t;, " if spaces else "\t;,"
+        present = [s for s in possible if 2 * sum(s in line.strip() for line in lines) > len(lines)]
+        return present[0] if present else "\t"
+
+    def _find_header(self) -> int:
+        rows = {i: self.split(self._lines[i]) for i in self._candidates}
+        width = Counter(len(_trimmed(row)) for row in rows.values()).most_common(1)[0][0]
+        line = next((i for i, row in rows.items() if _could_head(row, width)), min(rows))
+        # One comment line as wide as the table is its header; several are something else.
+        comments = [i for i in range(line)[-50:] if self._lines[i].lstrip('"').startswith("#")]
+        wide = [i for i in comments if len(_trimmed(self.split(self._lines[i]))) >= max(width, 2)]
+        is_last = len(wide) == 1 and wide == comments[-1:]
+        return wide[0] if is_last and self._is_like_next(line, rows) else line
+
+    def _is_like_next(self, line: int, rows: dict[int, list[str]]) -> bool:
+        """Whether `line` has no name above a column of numbers, and so could be a row itself."""
+        below = next((row for i, row in rows.items() if i > line), [])
+        return self.separator != " " and not any(
+            cells.is_number(value) and not cells.is_number(name) and name not in cells.MISSING
+            for name, value in zip(rows[line][1:], below[1:], strict=False)
+        )
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip('" ').startswith((*COMMENT, "^", "sep="))
+
+
+def _could_head(row: list[str], width: int) -> bool:
+    """Whether a row is too full to be a title. Its corner may be blank."""
+    named = sum(map(bool, row[1:])) + 1
+    return 2 * named > width or (named > 2 and len(row) >= width)
+
+
+def _is_remark(row: list[str]) -> bool:
+    return row[0].startswith(COMMENT) and not any(row[1:])
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    end = len(row)
+    while end and not row[end - 1]:
+        end -= 1
+    return row[:end]

@@ -1,0 +1,96 @@
+"""Genotype calls: what all their formats share, and recognising them in a plain table."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+
+from isn_dask.errors import InputError
+from isn_dask.io.tables.grids import Grid, Piece
+from isn_dask.notes import counted, note, some
+
+KIND, GENOTYPES = "kind", "genotypes"
+CHROM, POSITION, COUNTED, OTHER = "chrom", "position", "counted_allele", "other_allele"
+
+_MISSING = -9
+
+
+class SnpNames:
+    """Gives each SNP its id or, where that is blank or taken, chrom:position:other:counted."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._made: list[str] = []
+
+    def __call__(self, given: str | None, *site: object) -> str:
+        if not given or given == "." or given in self._seen:
+            given = ":".join(map(str, site))
+            self._made.append(given)
+        self._seen.add(given)
+        return given
+
+    def report(self, where: str) -> None:
+        if self._made:
+            what = counted(len(self._made), "SNP")
+            note(f"{where}: named {what} with a blank or repeated id by site: {some(self._made)}.")
+
+
+def as_calls(grid: Grid, genotypes: bool | None) -> Grid:
+    """Read the table as allele counts if the user says so or, by default, if it shows that it is.
+
+    It shows that by rs numbers above values 0, 1 and 2, or by holding only those and -9 or 9.
+    """
+    if genotypes or (genotypes is None and grid.samples_in is None):
+        grid.pieces = _calls(grid, grid.pieces, bool(genotypes))
+    return grid
+
+
+def _calls(grid: Grid, pieces: Iterator[Piece], is_sure: bool) -> Iterator[Piece]:
+    if (first := next(pieces, None)) is None:
+        return
+    is_lazy = not isinstance(first[1], np.ndarray)
+    if is_lazy and grid.attrs.get(KIND) == GENOTYPES:
+        is_sure = False  # checked when the store was written
+    is_possible, gaps = not is_lazy, 0
+    is_named = any(map(_mostly(re.compile(r"rs\d+").match), (first[0], grid.columns)))
+    if is_named and is_possible and _is_code(first[1].flat[:100_000]).mean() > 0.8:
+        is_sure = True
+    for ids, values in chain([first], pieces):
+        if is_possible and not is_sure:
+            is_possible = _is_code(values.flat[:100]).all() and _is_code(values).all()
+            is_sure = is_possible and bool((np.abs(values) == 9).any())
+        if is_sure:
+            values = np.asarray(values)
+            is_missing = values == _MISSING
+            gaps += np.count_nonzero(is_missing)
+            values = np.where(is_missing, np.nan, values)
+            _check_counts(grid, list(ids), values)
+        yield ids, values
+    if is_sure:
+        grid.attrs[KIND] = GENOTYPES
+        note(f"{grid.name}: read as genotypes, with {counted(gaps, 'call')} of -9 as missing.")
+
+
+def _mostly(test: Callable[[str], object]) -> Callable[[Iterable[str]], bool]:
+    def holds(ids: Iterable[str]) -> bool:
+        first = list(ids)[:1000]
+        return 2 * sum(bool(test(text)) for text in first) > len(first)
+
+    return holds
+
+
+def _is_code(values: np.ndarray) -> np.ndarray:
+    return np.isin(values, [0, 1, 2, 9, _MISSING]) | np.isnan(values)
+
+
+def _check_counts(grid: Grid, ids: list[str], values: np.ndarray) -> None:
+    if (wrong := (values < 0) | (values > 2)).any():
+        i, j = np.argwhere(wrong)[0]
+        row, column = (grid.columns[j], ids[i]) if grid.by_column else (ids[i], grid.columns[j])
+        raise InputError(
+            f"{grid.name}, row {row!r}, column {column!r}: {values[i, j]:g} is no genotype (0 to "
+            "2, "
+            "with -9 or NA for missing). Recode it or remove the column; if these are not "
+            "genotypes, set `genotypes=False` (--no-genotypes)."
+        )

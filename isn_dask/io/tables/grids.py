@@ -1,0 +1,161 @@
+"""A file of measurements as it lies: ids across, and rows that arrive in pieces."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from isn_dask.errors import InputError, ResourceError
+from isn_dask.io.files import option
+from isn_dask.io.ids import as_index
+from isn_dask.io.sheets import Sheet
+from isn_dask.io.tables.excel_dates import undated
+from isn_dask.io.tables.layouts import Layout
+from isn_dask.io.tables.spill import Spilled
+from isn_dask.notes import counted, note, size_text, some
+
+PIECE_VALUES = 2_000_000
+
+# What counting tools and spreadsheets append to a table.
+_SUMMARY = re.compile(
+    r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|"
+    r"N_(unmapped|multimapping|noFeature|ambiguous)|(Grand )?(Totals?|TOTALS?|totals?|Sum):?"
+)
+
+
+Piece: TypeAlias = tuple[Iterable[str], Any]
+"""The ids and the values of consecutive rows."""
+
+
+@dataclass
+class Grid:
+    """A table before it is oriented. Its pieces can be read once."""
+
+    name: str
+    columns: pd.Index
+    pieces: Iterator[Piece]
+    format: str = ""
+    samples_in: str | None = None  # where the format puts them, if it says
+    corner: str = ""
+    is_fixed: bool = False  # whether the format leaves no choice about that
+    by_column: bool = False  # whether this grid's rows are the columns of the file
+    height: int = 0  # the number of rows, where it is known beforehand
+    # Name: (whether it describes the rows, its values). Both are complete once the pieces are read.
+    coords: dict[str, tuple[bool, Any]] = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)
+
+    def gather(self, spill: Path | None = None) -> tuple[pd.Index, Any]:
+        """The rows' ids and all the values: lazy if they came so, else in `spill` or memory."""
+        ids: list[str] = []
+
+        def parts() -> Iterator[Any]:
+            for names, values in self.pieces:
+                ids.extend(names)
+                if spill is None and isinstance(values, np.ndarray):
+                    self._check_room(max(self.height, len(ids)), values.itemsize)
+                if values.size:
+                    yield values
+
+        rest = parts()
+        if (first := next(rest, None)) is None:
+            raise InputError(f"{self.name} holds no values. Export it again.")
+        if spill is not None and isinstance(first, np.ndarray):
+            spilled = Spilled(spill, chain([first], rest))
+            return as_index(ids), spilled
+        held = deque(chain([first], rest))
+        if len(held) == 1:
+            return as_index(ids), first
+        # Pages of the result are claimed as pieces are freed, so the peak stays near one copy.
+        whole, start = np.empty((len(ids), len(self.columns)), first.dtype), 0
+        while held:
+            stop = start + len(held[0])
+            whole[start:stop], start = held.popleft(), stop
+        return as_index(ids), whole
+
+    def _check_room(self, height: int, itemsize: int) -> None:
+        needed = height * len(self.columns) * itemsize
+        if needed > 1e8 and needed > (room := psutil.virtual_memory().total):
+            raise ResourceError(
+                f"{self.name} needs at least {size_text(needed)}, but this machine has "
+                f"{size_text(room)}. Write it to a store first, with `import_samples` "
+                "(isn-dask import)."
+            )
+
+
+def from_sheet(sheet: Sheet, layout: Layout, excel_dates: str | None = None) -> Grid:
+    """The grid of a text file or a spreadsheet."""
+    if excel_dates not in (None, "restore", "keep"):
+        raise InputError(f"{option('excel_dates')} must be 'restore' or 'keep'.")
+    if "" in layout.labels:
+        raise InputError(
+            f"{sheet.name}: column {layout.values[layout.labels.index('')] + 1} has values but no "
+            "name in the header. Name it, and keep to a single row of names."
+        )
+    labels = np.array(layout.labels, dtype=object)
+    labels = undated(sheet, labels, len(sheet.above) + 1, layout.values, excel_dates)
+    corner = "" if layout.ids is None else sheet.header[layout.ids]
+    pieces = _pieces(sheet, layout, excel_dates)
+    return Grid(
+        sheet.name,
+        as_index(labels),
+        pieces,
+        layout.name,
+        layout.samples_in,
+        corner,
+        coords={key: (False, known) for key, known in layout.about.items()},
+    )
+
+
+def _pieces(
+    sheet: Sheet, layout: Layout, excel_dates: str | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    named = [column for column in (layout.ids, layout.spare_ids) if column is not None]
+    height = 0
+    flagged: list[str] = []
+    renamed: list[str] = []
+    summaries: list[str] = []
+    for rows in sheet.read(named + layout.flags, layout.values):
+        rows = layout.adjust(rows)
+        if layout.ids is None:
+            ids = (height + 1 + np.arange(len(rows.lines))).astype(str).astype(object)
+        else:
+            ids = undated(sheet, rows.strings(0), rows.lines, layout.ids, excel_dates)
+        height += len(ids)
+        keep = np.ones(len(ids), dtype=bool)
+        for position in range(len(layout.flags)):
+            keep &= rows.strings(len(named) + position) != "+"
+        if layout.spare_ids is not None:
+            blank = np.isin(ids, ["", "NA"])
+            ids[blank] = rows.strings(1)[blank]
+            renamed += ids[blank & keep].tolist()
+        if layout.first_id:
+            ids = np.array([text.partition(";")[0] for text in ids], dtype=object)
+        flagged += ids[~keep].tolist()
+        is_summary = np.array([_SUMMARY.fullmatch(text) is not None for text in ids])
+        summaries += ids[is_summary].tolist()
+        keep &= ~is_summary
+        if (nameless := keep & (ids == "")).any():
+            raise InputError(
+                f"{sheet.name}, {sheet.place(rows.lines[nameless][0], named[0])}: the row has no "
+                f"id. Name it, remove it, or take the ids from another {option('id_column')}."
+            )
+        yield ids[keep], rows.where(keep).values
+    if layout.height not in (None, height):
+        raise InputError(
+            f"{sheet.name} announces {layout.height:,} rows but has {height:,}. Download it "
+            "again, or correct its second line."
+        )
+    for affected, what in (
+        (flagged, "dropped {} flagged as contaminant, reverse or identified by site"),
+        (summaries, "dropped {} of totals"),
+        (renamed, "used the second column of ids for {} with a blank id"),
+    ):
+        if affected:
+            note(f"{sheet.name}: {what.format(counted(len(affected), 'row'))}: {some(affected)}.")

@@ -1,0 +1,140 @@
+"""PLINK's genotypes: .bed with its .bim and .fam, read lazily, and .raw."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from isn_dask.engine.blocks import Blocks, Index, as_array, digest
+from isn_dask.engine.lazy import from_blocks
+from isn_dask.errors import InputError, require
+from isn_dask.io import files
+from isn_dask.io.ids import as_index
+from isn_dask.io.locations import Location, shown
+from isn_dask.io.sheets import Sheet
+from isn_dask.io.tables.calls import CHROM, COUNTED, GENOTYPES, KIND, OTHER, POSITION, SnpNames
+from isn_dask.io.tables.grids import Grid, Piece
+from isn_dask.notes import note
+
+_MAGIC = b"\x6c\x1b\x01"
+_BLOCK_VALUES = 8_000_000
+
+
+def from_bed(path: Location) -> Grid:
+    """Copies of allele 1. `path` is any of the three files."""
+    require("bed_reader", extra="genotypes")
+    if files.codec(path):
+        raise InputError(f"{shown(path)} is compressed. PLINK files are read in place: unpack it.")
+    stem, given = files.address(path)[:-4], files.address(path)[-4:]
+    bed, bim, fam = (stem + (e.upper() if given.isupper() else e) for e in (".bed", ".bim", ".fam"))
+    with files.open_bytes(bed) as stream, files.reading(bed):
+        if stream.read(3) != _MAGIC:
+            raise InputError(
+                f"{shown(bed)} is not a SNP-major PLINK file. Write it again with plink "
+                "--make-bed; "
+                "a BED file of gene positions goes to `snp_sets` (--genes)."
+            )
+    people, snps = _six_columns(fam, [0, 1], []), _six_columns(bim, [0, 1, 4, 5], [3])
+    positions, name = snps[3].fillna(0).to_numpy(np.int64), SnpNames()
+    chrom, ids, first, second = (snps[column].to_numpy(object) for column in (0, 1, 4, 5))
+    names = as_index(map(name, ids, chrom, positions.tolist(), second, first))
+    name.report(shown(bim))
+    coords = {CHROM: chrom, POSITION: positions, COUNTED: first, OTHER: second}
+    samples = _sample_ids(people[0].to_numpy(object), people[1].to_numpy(object), shown(fam))
+    pieces = iter([(samples, from_blocks(_Bed(bed, len(samples), len(names))))])
+    return _grid(shown(bed), names, pieces, coords)
+
+
+def from_raw(sheet: Sheet) -> Grid | None:
+    """What `plink --recode A` writes, if `sheet` is that."""
+    if sheet.keys[:6] != ["fid", "iid", "pat", "mat", "sex", "phenotype"]:
+        return None
+    # --recode AD adds a column for dominance, and include-alt the other allele in brackets.
+    columns = [c for c in range(6, len(sheet.header)) if not sheet.header[c].endswith("_HET")]
+    parts = [sheet.header[column].rsplit("_", 1) for column in columns]
+    alleles = np.array([part[1].partition("(")[0] if part[1:] else "" for part in parts], object)
+
+    def pieces() -> Iterator[Piece]:
+        people = sheet.frame([0, 1]) if len(set(sheet.peek(0))) > 1 else None
+        ids = None if people is None else _sample_ids(people[0], people[1], sheet.name)
+        start = 0
+        for rows in sheet.read([1], columns):
+            stop = start + len(rows.lines)
+            yield rows.strings(0) if ids is None else ids[start:stop], rows.values.astype("f4")
+            start = stop
+
+    return _grid(sheet.name, as_index(part[0] for part in parts), pieces(), {COUNTED: alleles})
+
+
+def _grid(
+    name: str, snps: pd.Index, pieces: Iterator[Piece], coords: dict[str, np.ndarray]
+) -> Grid:
+    across = {key: (False, values) for key, values in coords.items()}
+    attrs = {KIND: GENOTYPES}
+    return Grid(name, snps, pieces, "PLINK", "rows", is_fixed=True, coords=across, attrs=attrs)
+
+
+def _six_columns(path: str, text: list[int], numbers: list[int]) -> pd.DataFrame:
+    sheet = Sheet(path)
+    sheet.no_header()
+    if len(sheet.header) != 6:
+        raise InputError(
+            f"{sheet.name} has {len(sheet.header)} columns, where PLINK writes 6. Write it again "
+            "with plink --make-bed."
+        )
+    return sheet.frame(text, numbers)
+
+
+def _sample_ids(families: np.ndarray, people: np.ndarray, where: str) -> pd.Index:
+    if (ids := as_index(people)).is_unique:
+        return ids
+    note(f"{where}: ids recur across families, so samples are named FID_IID.")
+    return as_index(map("_".join, zip(families, people, strict=True)))
+
+
+class _Bed(Blocks):
+    """A .bed file, of which each task reads its own SNPs."""
+
+    by_row = False
+
+    def __init__(self, address: str, n_samples: int, n_snps: int) -> None:
+        self.address, self.locations = address, (address,)
+        self.shape, self.dtype = (n_samples, n_snps), np.dtype(np.float32)
+        self.block_shape = n_samples, max(1, _BLOCK_VALUES // n_samples)
+        self._snp_bytes = -(-n_samples // 4)
+        system, inner = files.filesystem(address)
+        with files.reading(address):
+            size, version = system.size(inner), system.ukey(inner)
+        if size != (expected := len(_MAGIC) + n_snps * self._snp_bytes):
+            raise InputError(
+                f"{shown(address)} has {size:,} bytes, but the {n_samples:,} samples and "
+                f"{n_snps:,} "
+                f"SNPs of its .fam and .bim need {expected:,}. Copy all three files again."
+            )
+        self.token = digest(shown(address), version, self.shape)
+
+    def fill(self, band: Index, rows: Index, out: np.ndarray) -> None:
+        snps, samples = as_array(band), as_array(rows)
+        with files.reading(self.address, damage=(ValueError,)):
+            if "://" not in self.address:
+                out[...] = self._decode(Path(self.address), self.shape[1], samples, snps)
+                return
+            # bed-reader would want credentials of its own, so fsspec fetches the bytes for it.
+            wanted, order = np.unique(snps, return_inverse=True)
+            runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
+            starts = [len(_MAGIC) + int(run[0]) * self._snp_bytes for run in runs]
+            ends = [
+                start + len(run) * self._snp_bytes for start, run in zip(starts, runs, strict=True)
+            ]
+            system, inner = files.filesystem(self.address)
+            parts = system.cat_ranges([inner] * len(runs), starts, ends, on_error="raise")
+            with tempfile.TemporaryDirectory() as folder:
+                (part := Path(folder, "part.bed")).write_bytes(b"".join([_MAGIC, *parts]))
+                out[...] = self._decode(part, len(wanted), samples, order)
+
+    def _decode(self, path: Path, n_snps: int, samples: np.ndarray, snps: np.ndarray) -> np.ndarray:
+        reader = require("bed_reader", extra="genotypes").open_bed
+        with reader(path, iid_count=self.shape[0], sid_count=n_snps, num_threads=1) as bed:
+            return bed.read((samples, snps), dtype="float32", order="F")

@@ -1,0 +1,165 @@
+"""Reading a table of measurements, whatever its format, as samples × features."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from isn_dask.engine.lazy import from_blocks
+from isn_dask.errors import InputError
+from isn_dask.io.files import option
+from isn_dask.io.id_maps import IdMap, translate
+from isn_dask.io.ids import as_index, cut_barcodes, respelled
+from isn_dask.io.locations import Location
+from isn_dask.io.tables.axes import MERGE_RULES, Axis
+from isn_dask.io.tables.calls import GENOTYPES, KIND
+from isn_dask.io.tables.formats import open_grid
+from isn_dask.io.tables.grids import Grid
+from isn_dask.io.tables.orientation import samples_are_rows
+from isn_dask.io.tables.preparation import listed, prepare
+from isn_dask.io.tables.spill import Spilled
+from isn_dask.notes import counted, note, recording, some
+from isn_dask.schema import FEATURE, NOTES, SAMPLE
+
+
+def read_samples(
+    path: Any,
+    *,
+    samples_in: str | None = None,
+    sample_hints: Iterable[str] = (),
+    feature_hints: Iterable[str] = (),
+    id_column: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    layer: str | None = None,
+    excel_dates: str | None = None,
+    genotypes: bool | None = None,
+    sample_titles: bool = False,
+    barcodes: str | None = None,
+    feature_map: IdMap | None = None,
+    merge_features: str | None = None,
+    merge_samples: str | None = None,
+    features: Iterable[str] | Location | None = None,
+    log: bool = False,
+    top_variable: int | None = None,
+    spill: Path | None = None,
+) -> xr.DataArray:
+    """Read a table of measurements or genotypes as a (sample, feature) array.
+
+    Args:
+        path: A file or fsspec URL (delimited text in the usual layouts, Excel, Parquet, h5ad,
+            Zarr, PLINK, VCF), or an AnnData, a sparse matrix or any table in memory. Stores and
+            PLINK .bed files stay lazy.
+        samples_in: "rows" or "columns". Without it the format decides, then the hints, then a
+            corner cell that names a kind of feature; else `OrientationError` is raised.
+        sample_hints, feature_hints: Ids known from other inputs.
+        id_column: The column that names the rows, or "none" to number them.
+        encoding, decimal: Of a text file; UTF-8, and the mark that its numbers show.
+        sheet, layer: The sheet of a workbook; the layer of an AnnData or variable of a Zarr group.
+        excel_dates: "restore" or "keep" gene symbols that Excel has turned into dates.
+        genotypes: Whether a plain table holds allele counts, with -9 for a missing call. By
+            default its ids and values show it.
+        sample_titles: Name the samples of a GEO series by their titles, not their GSM numbers.
+        barcodes: "sample" or "patient" cuts TCGA barcodes to 15 or 12 characters.
+        feature_map: An id map that renames the features; those that it lacks are dropped.
+        merge_features, merge_samples: "mean", "median", "sum", "max" or "first", for repeated ids.
+        features, log, top_variable: As in `prepare`, applied last.
+        spill: A scratch file in which to keep the values, which are then returned lazily.
+    """
+    _check_choice("samples_in", samples_in, ("rows", "columns"))
+    _check_choice("merge_features", merge_features, MERGE_RULES)
+    _check_choice("merge_samples", merge_samples, MERGE_RULES)
+    sample_hints, feature_hints = as_index(sample_hints), as_index(feature_hints)
+    with recording() as notes:
+        grid = open_grid(
+            path,
+            id_column=id_column,
+            layer=layer,
+            sample_titles=sample_titles,
+            excel_dates=excel_dates,
+            genotypes=genotypes,
+            encoding=encoding,
+            decimal=decimal,
+            sheet=sheet,
+        )
+        rows, values = grid.gather(spill)
+        in_rows = samples_are_rows(grid, rows, samples_in, sample_hints, feature_hints)
+        sample_ids, feature_ids = (rows, grid.columns) if in_rows else (grid.columns, rows)
+        cut = cut_barcodes(sample_ids, barcodes, grid.name) if barcodes else sample_ids
+        samples = Axis.whole(cut, merge_samples)
+        chosen = _renamed(feature_ids, feature_map, feature_hints, merge_features, grid.name)
+        if features is not None:
+            chosen = chosen.where(listed(chosen.ids, features, grid.name))
+        samples.check_repeats(sample_ids, SAMPLE, grid.name)
+        chosen.check_repeats(feature_ids, FEATURE, grid.name)
+        values = (
+            _arranged(values, samples, chosen) if in_rows else _arranged(values, chosen, samples).T
+        )
+        data = _labelled(values, samples.firsts, chosen.firsts, grid, in_rows)
+    data.attrs[NOTES] = [*data.attrs.get(NOTES, []), *notes]
+    return prepare(data, log=log, top_variable=top_variable)
+
+
+def read_genotypes(path: Any, **options: Any) -> xr.DataArray:
+    """Read genotypes as a float32 (sample, feature) array of allele counts, NaN where missing.
+
+    `path` is PLINK's .bed (read lazily) or .raw, VCF or BCF, or a table of 0, 1, 2 and -9. As far
+    as the format has them, `chrom`, `position`, `counted_allele` and `other_allele` describe each
+    SNP. `attrs["kind"]` is "genotypes", by which `networks` knows to fill missing calls. `options`
+    are those of `read_samples`.
+    """
+    return read_samples(path, **{"genotypes": True, **options})
+
+
+def _check_choice(name: str, value: str | None, choices: tuple[str, ...]) -> None:
+    if value is not None and value not in choices:
+        raise InputError(f"{option(name)} must be one of {some(choices)}, not {value!r}.")
+
+
+def _renamed(
+    ids: pd.Index, id_map: IdMap | None, hints: pd.Index, rule: str | None, where: str
+) -> Axis:
+    if id_map is None:
+        return Axis.whole(respelled(ids, hints, where), rule)
+    positions, names = translate(ids, id_map, where, target_hints=hints)
+    if len(lost := ids.delete(positions)):
+        note(f"{where}: dropped {counted(len(lost), 'feature')} not in the id map: {some(lost)}.")
+    # A probe of two genes measures neither: copying it would make them correlate perfectly.
+    shared = pd.Index(positions).duplicated(keep=False)
+    if shared.all():
+        raise InputError(
+            f"The id map gives each feature of {where} several names. Keep one for each."
+        )
+    if shared.any():
+        vague = ids[np.unique(positions[shared])]
+        note(
+            f"{where}: dropped {counted(len(vague), 'feature')} with several names: {some(vague)}."
+        )
+    return Axis(names, positions, rule).where(~shared)
+
+
+def _arranged(values: Any, rows: Axis, columns: Axis) -> Any:
+    if isinstance(values, Spilled):
+        return from_blocks(values.arrange(rows, columns))
+    return columns.apply(rows.apply(values, 0), 1)
+
+
+def _labelled(
+    values: Any, samples: Axis, features: Axis, grid: Grid, in_rows: bool
+) -> xr.DataArray:
+    coords: dict[str, Any] = {
+        SAMPLE: samples.ids.rename(SAMPLE),
+        FEATURE: features.ids.rename(FEATURE),
+    }
+    for name, (is_of_rows, known) in grid.coords.items():
+        dim, axis = (SAMPLE, samples) if is_of_rows == in_rows else (FEATURE, features)
+        # Not as fixed-width text, which one long allele would make wide for all.
+        is_text = isinstance(known[0], str)
+        coords[name] = (dim, np.asarray(known, object if is_text else None)[axis.positions])
+    if grid.attrs.get(KIND) == GENOTYPES and values.dtype != np.float32:
+        values = values.astype(np.float32)
+    return xr.DataArray(values, dims=(SAMPLE, FEATURE), coords=coords, attrs=grid.attrs)
