@@ -109,6 +109,8 @@ def weights_of(nets: xr.Dataset | xr.DataArray) -> xr.DataArray:
             "Expected networks, with a `weight` over (sample, edge), as `networks` and `load` "
             "return. To keep an axis when choosing one sample or edge, select it with a list."
         )
+    if weight.chunks is None and not weight.variable._in_memory:  # opened without `chunks`
+        weight = weight.chunk({SAMPLE: -1, EDGE: "auto"})
     return weight if weight.dims == (SAMPLE, EDGE) else weight.transpose(SAMPLE, EDGE)
 
 

@@ -4,6 +4,7 @@ They are ordinary Dask arrays with two additions. A selection makes a smaller gr
 cutting up computed blocks, and a local `compute` has its tasks write into the result itself.
 """
 
+import itertools
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -15,7 +16,7 @@ from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import DataNode, Task, TaskRef
 
-from isn_dask.engine.blocks import Blocks, Index, View, as_index, cut, digest
+from isn_dask.engine.blocks import Blocks, Index, View, as_index, digest
 from isn_dask.engine.execute import active_client, one_blas_thread
 
 
@@ -26,27 +27,19 @@ def from_blocks(blocks: Blocks) -> da.Array:
 
 def from_view(view: View, axes: tuple[int, ...] = (0, 1)) -> da.Array:
     """A view as a lazy array. An axis that is not in `axes` has length 1 and is dropped."""
-    name = f"block-{digest(view.token, view.block_shape(), axes)}"
-    source, canvas = f"source-{view.blocks.token}", f"canvas-{name}"
-    parts = [cut(range(view.shape[a]), view.block_shape()[a]) or [range(0)] for a in (0, 1)]
-    bands = f"band-{digest(view.blocks.token, view.columns, view.block_shape()[1])}"
-    tasks: dict[Any, Any] = {}
-    for j, across in enumerate(parts[1]):
-        columns = view.take(columns=across).columns
-        tasks[bands, j] = Task((bands, j), _band, TaskRef(source), columns)
-        for i, down in enumerate(parts[0]):
-            key = (name, *((i, j)[axis] for axis in axes))
-            where = _Placement(view.take(rows=down).rows, view.attribute, down, across, axes)
-            references = TaskRef(source), TaskRef((bands, j)), TaskRef(canvas)
-            tasks[key] = Task(key, where.block, *references)
+    tasks = _BlockTasks(view, axes)
     layers = {
-        source: _SourceLayer(source, view.blocks),
-        canvas: MaterializedLayer({canvas: DataNode(canvas, None)}),
-        name: _ViewLayer(tasks, view, axes),
+        tasks.source: MaterializedLayer({tasks.source: DataNode(tasks.source, view.blocks)}),
+        tasks.canvas: MaterializedLayer({tasks.canvas: DataNode(tasks.canvas, None)}),
+        tasks.name: MaterializedLayer(tasks),
     }
-    graph = HighLevelGraph(layers, {source: set(), canvas: set(), name: {source, canvas}})
-    chunks = tuple(tuple(map(len, parts[axis])) for axis in axes)
-    return BlockArray(graph, name, chunks, meta=np.empty((0,) * len(axes), view.blocks.dtype))
+    needs: dict[str, set[str]] = {
+        tasks.source: set(),
+        tasks.canvas: set(),
+        tasks.name: {tasks.source, tasks.canvas},
+    }
+    meta = np.empty((0,) * len(axes), view.blocks.dtype)
+    return BlockArray(HighLevelGraph(layers, needs), tasks.name, tasks.chunks(), meta=meta)
 
 
 def view_of(array: Any) -> View | None:
@@ -61,12 +54,21 @@ def view_of(array: Any) -> View | None:
 def sources_of(array: Any) -> Iterator[Blocks]:
     """Every `Blocks` that goes into `array`."""
     if isinstance(array, da.Array):
-        for layer in array.__dask_graph__().layers.values():
-            if isinstance(layer, _SourceLayer):
-                yield layer.blocks
+        layers = map(_block_tasks, array.__dask_graph__().layers.values())
+        yield from {id(t.view.blocks): t.view.blocks for t in layers if t is not None}.values()
 
 
-class BlockArray(da.Array):
+class _PassesForDaskArray(type):
+    """xarray will not compute a Dataset whose arrays' types are unequal, as in `nets * 2`."""
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is da.Array
+
+    def __hash__(cls) -> int:
+        return hash(da.Array)
+
+
+class BlockArray(da.Array, metaclass=_PassesForDaskArray):
     """A Dask array that knows the `View` it shows."""
 
     def __getitem__(self, key: Any) -> da.Array:
@@ -107,7 +109,7 @@ class BlockArray(da.Array):
         layer = _own_layer(self)
         if layer is None or layer.axes != (0, 1) or active_client() is not None:
             return self._graph
-        key = f"canvas-{self.name}"
+        key = layer.canvas
         canvas = MaterializedLayer({key: DataNode(key, _Canvas(self.shape, self.dtype))})
         return HighLevelGraph({**self._graph.layers, key: canvas}, self._graph.dependencies)
 
@@ -121,21 +123,62 @@ class BlockArray(da.Array):
         return _assemble, ()
 
 
-class _SourceLayer(MaterializedLayer):
-    def __init__(self, key: str, blocks: Blocks) -> None:
-        super().__init__({key: DataNode(key, blocks)})
-        self.blocks = blocks
+class _BlockTasks(Mapping[Any, Task]):
+    """A task for each band and each block. They are made when asked for, as most never are."""
+
+    def __init__(self, view: View, axes: tuple[int, ...]) -> None:
+        self.view, self.axes, self.size = view, axes, view.block_shape()
+        self.grid = [max(1, -(-n // size)) for n, size in zip(view.shape, self.size, strict=True)]
+        self.name = f"block-{digest(view.token, self.size, axes)}"
+        self.bands = f"band-{digest(view.blocks.token, view.columns, self.size[1])}"
+        self.source, self.canvas = f"source-{view.blocks.token}", f"canvas-{self.name}"
+
+    def chunks(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(
+            (self.size[a],) * (self.grid[a] - 1) + (len(self._part(a, self.grid[a] - 1)),)
+            for a in self.axes
+        )
+
+    def __len__(self) -> int:
+        return (self.grid[0] + 1) * self.grid[1]
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from ((self.bands, j) for j in range(self.grid[1]))
+        yield from itertools.product([self.name], *(range(self.grid[a]) for a in self.axes))
+
+    def __contains__(self, key: Any) -> bool:
+        axes = {self.name: self.axes, self.bands: (1,)}.get(key[0]) if type(key) is tuple else None
+        return axes is not None and all(
+            k < self.grid[a] for a, k in zip(axes, key[1:], strict=True)
+        )
+
+    def __getitem__(self, key: Any) -> Task:
+        if key not in self:
+            raise KeyError(key)
+        if key[0] == self.bands:
+            columns = self.view.take(columns=self._part(1, key[1])).columns
+            return Task(key, _band, TaskRef(self.source), columns)
+        i, j = (dict(zip(self.axes, key[1:], strict=True)).get(axis, 0) for axis in (0, 1))
+        down, across = self._part(0, i), self._part(1, j)
+        place = _Placement(
+            self.view.take(rows=down).rows, self.view.attribute, down, across, self.axes
+        )
+        return Task(key, place.block, *map(TaskRef, (self.source, (self.bands, j), self.canvas)))
+
+    def _part(self, axis: int, number: int) -> range:
+        return range(self.view.shape[axis])[
+            number * self.size[axis] : (number + 1) * self.size[axis]
+        ]
 
 
-class _ViewLayer(MaterializedLayer):
-    def __init__(self, tasks: Mapping[Any, Any], view: View, axes: tuple[int, ...]) -> None:
-        super().__init__(tasks)
-        self.view, self.axes = view, axes
+def _block_tasks(layer: Any) -> _BlockTasks | None:
+    mapping = getattr(layer, "mapping", None)
+    return mapping if isinstance(mapping, _BlockTasks) else None
 
 
-def _own_layer(array: Any) -> _ViewLayer | None:
-    layer = array.__dask_graph__().layers.get(array.name) if isinstance(array, da.Array) else None
-    return layer if isinstance(layer, _ViewLayer) else None
+def _own_layer(array: Any) -> _BlockTasks | None:
+    is_lazy = isinstance(array, da.Array)
+    return _block_tasks(array.__dask_graph__().layers.get(array.name)) if is_lazy else None
 
 
 class _Canvas:

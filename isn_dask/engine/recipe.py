@@ -19,9 +19,11 @@ from isn_dask.engine.metrics import Metric
 from isn_dask.engine.resources import Budget, task_count
 from isn_dask.engine.statistics import NodeStatistics, bytes_to_prepare
 from isn_dask.errors import InputError
+from isn_dask.notes import size_text
 
 EDGE_BYTES = 64  # beside the weights: an edge's position, ends, population value and scratch
 LEAST_TASK_BYTES = 32_000_000
+MOST_BANDS = 2_000_000  # about 250 TB with blocks of the usual size
 GPU_PIECE_BYTES = 2**28
 GPU_SPEEDUP = 50  # a guess at a card against one core, which only sets the size of tasks
 
@@ -152,6 +154,12 @@ class Recipe(Blocks):
             whole_band = min(4 * wanted, for_task / 3) // column_bytes
             width = max(width, min(8 * self.edges.n_nodes, whole_band))
         width = max(1, int(min(width, -(-n_edges // task_count(n * n_edges * self.cost)))))
+        if n_edges > MOST_BANDS * width:
+            raise InputError(
+                f"{n:,} samples × {n_edges:,} edges would be "
+                f"{size_text(n * n_edges * self.dtype.itemsize)}, in over {MOST_BANDS:,} tasks. Use a "
+                "scaffold, sets of features, or fewer features."
+            )
         slabs = -(-n * width // max(1, int(block_values))) if self._splits_samples else 1
         self.block_shape = (-(-n // slabs), width)
         self.task_bytes = EDGE_BYTES * width + (0 if self._may_keep_all else self._working_bytes)

@@ -1,11 +1,111 @@
-"""Compact stores."""
+"""Compact stores, which hold what defines some networks and none of their weights."""
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+import xarray as xr
 
-def compact_contents(nets: Any) -> Any:
-    raise NotImplementedError
+from isn_dask.engine.blocks import Index, View
+from isn_dask.engine.definition import Definition, rebuild
+from isn_dask.engine.edges import EdgeList
+from isn_dask.engine.lazy import from_view, view_of
+from isn_dask.engine.networks import lazy_arrays
+from isn_dask.engine.recipe import Recipe
+from isn_dask.errors import InputError
+from isn_dask.io.stores.contents import Contents
+from isn_dask.schema import EDGE, FEATURE, POPULATION, SAMPLE, SOURCE, TARGET, WEIGHT, weights_of
+
+PREFIX = "definition_"  # of every variable and dimension that the networks themselves do not show
 
 
-def expand(*arguments: Any) -> Any:
-    raise NotImplementedError
+def compact_contents(nets: xr.Dataset) -> Contents:
+    """The definition of untouched networks, with the samples and edges that were selected."""
+    view = _untouched(nets)
+    recipe = view.blocks
+    assert isinstance(recipe, Recipe)
+    definition: Definition | None = recipe.definition
+    if definition is None:
+        raise InputError(
+            "A compact store cannot hold your own metric or pooling function, since opening a "
+            "store never runs code from it. Save a full store."
+        )
+    large, small = {}, {}
+    for name, table in definition.tables.items():
+        dims = f"{PREFIX}{name}_{SAMPLE}", f"{PREFIX}{name}_{FEATURE}"
+        large[PREFIX + name] = xr.Variable(dims, table.data)
+        small |= {dim: (dim, table[own].values) for dim, own in zip(dims, table.dims, strict=True)}
+    if isinstance(recipe.edges, EdgeList):
+        for name, ends in zip((SOURCE, TARGET), recipe.edges.pairs, strict=True):
+            large[PREFIX + name] = xr.Variable(PREFIX + EDGE, ends)
+    if definition.sets is not None:
+        for name in ("set", FEATURE):
+            small[f"{PREFIX}member_{name}"] = (
+                f"{PREFIX}member",
+                definition.sets[name].to_numpy(object),
+            )
+    details: dict[str, Any] = {"options": definition.options, "tables": list(definition.tables)}
+    for name, index in (("rows", view.rows), ("columns", view.columns)):
+        if isinstance(index, range):
+            details[name] = index.start, index.stop, index.step
+        else:
+            small[PREFIX + name] = f"{PREFIX}{name}_position", index
+    return Contents(
+        nets.drop_dims(EDGE).compute().assign(small),
+        large,
+        {"compact": details, "sizes": {EDGE: view.shape[1]}},
+        identity=view.token,
+    )
+
+
+def expand(
+    stored: xr.Dataset, details: dict[str, Any], device: str, memory: int | str | None
+) -> xr.Dataset:
+    """The networks that a compact store defines."""
+    tables = {}
+    for name in details["tables"]:
+        table = stored[PREFIX + name]
+        tables[name] = table.rename(dict(zip(table.dims, (SAMPLE, FEATURE), strict=True)))
+    edges = sets = None
+    if PREFIX + SOURCE in stored:
+        views = [view_of(stored[PREFIX + name].data) for name in (SOURCE, TARGET)]
+        edges = np.concatenate([view.read() for view in views if view])
+    if f"{PREFIX}member_set" in stored:
+        sets = pd.DataFrame({n: stored[f"{PREFIX}member_{n}"].values for n in ("set", FEATURE)})
+    recipe = rebuild(
+        Definition(tables, sets, details["options"]), edges, device=device, memory=memory
+    )
+
+    def chosen(name: str) -> Index:
+        return range(*details[name]) if name in details else stored[PREFIX + name].values
+
+    arrays = lazy_arrays(recipe)
+    arrays = {name: _select(a, chosen("rows"), chosen("columns")) for name, a in arrays.items()}
+    nets = stored.drop_vars([name for name in stored.variables if str(name).startswith(PREFIX)])
+    dims = {name: (SAMPLE, EDGE)[-array.ndim :] for name, array in arrays.items()}
+    return nets.assign({n: (dims[n], a) for n, a in arrays.items()}).set_coords([SOURCE, TARGET])
+
+
+def _select(array: Any, rows: Index, columns: Index) -> Any:
+    view = view_of(array)
+    assert view is not None
+    return from_view(view.take(rows if array.ndim == 2 else None, columns), (0, 1)[-array.ndim :])
+
+
+def _untouched(nets: xr.Dataset) -> View:
+    """The view that `weight` is, if the Dataset is exactly what its recipe gives for it."""
+    view = view_of(weights_of(nets).data)
+    if view and isinstance(view.blocks, Recipe) and isinstance(nets, xr.Dataset):
+        made = {
+            k: _select(a, view.rows, view.columns).name for k, a in lazy_arrays(view.blocks).items()
+        }
+        given = {
+            k: getattr(v.data, "name", None) for k, v in nets.variables.items() if EDGE in v.dims
+        }
+        if given == made:
+            return view
+    raise InputError(
+        "A compact store takes networks as `networks` made them, or a selection of their samples "
+        f"and edges. These were changed, computed or read from a full store, or differ from `{WEIGHT}` "
+        f"and `{POPULATION}` in their variables. Save a full store."
+    )

@@ -47,7 +47,8 @@ def full_contents(nets: xr.Dataset) -> Contents:
     """Every variable of the networks, the user's own included."""
     if not isinstance(nets, xr.Dataset):
         nets = weights_of(nets).to_dataset(name=WEIGHT, promote_attrs=True)
-    if not weights_of(nets).size:
+    nets = nets.assign({WEIGHT: weights_of(nets).variable})
+    if not nets[WEIGHT].size:
         raise InputError("The networks have no samples or no edges, so there is nothing to save.")
     if not {SOURCE, TARGET, FEATURE} <= set(nets.variables):
         raise InputError(
@@ -64,8 +65,8 @@ def full_contents(nets: xr.Dataset) -> Contents:
                 f"`{name}` cannot be saved: along `edge`, a store holds only numbers, over (edge) "
                 f"or (sample, edge). Drop it with `nets.drop_vars({name!r})`."
             )
-        in_order = variable.dims[-1] == EDGE
-        large[name] = (variable if in_order else variable.transpose()).copy(deep=False)
+        variable = variable if variable.dims[-1] == EDGE else variable.transpose()
+        large[name] = xr.Variable(variable.dims, variable.data, variable.attrs)
         if name not in nets.coords:
             large[name].attrs = {**variable.attrs, "coordinates": on_edges}
     n_nodes = _dense_nodes(nets)
@@ -101,10 +102,11 @@ def _layout(variable: xr.Variable, leader: xr.Variable) -> Layout:
     n, n_columns = leader.shape if leader.ndim == 2 else (1, leader.size)
     view, item = view_of(leader.data), leader.dtype.itemsize
     band = -(-n_columns // task_count(n * n_columns * (view.blocks.cost if view else 1e-9)))
-    per_shard = -(-band * item * -(-n // 32) // CHUNK_BYTES)
+    slabs = 32 if leader.dims[-1] == EDGE else 1  # tables are only ever read by feature
+    per_shard = min(band, -(-band * item * -(-n // slabs) // CHUNK_BYTES))
     width = -(-band // per_shard)
     rows = len(variable) if variable.ndim == 2 else 1
-    tallest = min(rows, max(-(-rows // 32), CHUNK_BYTES // 4 // (width * item)))
+    tallest = min(rows, max(-(-rows // slabs), CHUNK_BYTES // 4 // (width * item)))
     # Of the heights near that, the one that leaves the least padding.
     height = min(range(tallest, tallest * 2 // 3, -1), key=lambda h: round_up(rows, h))
     return Layout(

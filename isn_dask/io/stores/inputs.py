@@ -99,7 +99,7 @@ def write_scaffold(
         if not pairs.size:
             raise InputError("The scaffold is empty.")
         width = min(pairs.shape[1], CHUNK_BYTES // 4)
-        shard = min(round_up(pairs.shape[1], width), SHARD_BYTES // 4)
+        shard = round_up(min(pairs.shape[1], SHARD_BYTES // 4), width)
         layout = Layout((EDGE,), "<i4", (1, pairs.shape[1]), (1, shard), (1, width))
         for name, ends in zip((SOURCE, TARGET), pairs, strict=True):
             for j, part in enumerate(cut(ends, shard)):

@@ -88,7 +88,7 @@ def save(
     if old and old.finished and not todo and not manifests.read_files(folder, old)[1]:
         return Saved(folder.name, nbytes, 0, len(kept), [])
     if kept:
-        log.info(f"Continuing {folder.name}: {len(kept):,} of {len(bands):,} blocks are done.")
+        log.info(f"Continuing {folder.name}: {len(kept):,} of {len(bands):,} blocks are whole.")
 
     keep = {a.key(0, j) for dim, j in kept for a in _arrays(folder, manifest, dim)}
     manifests.begin(folder, manifest, old, keep)
@@ -157,7 +157,7 @@ def _may_read(array: Any, folder: Folder, overwrite: bool) -> bool:
         return True
     # Where xarray or Dask opened a file, the graph does not say which.
     layers = array.__dask_graph__().layers if isinstance(array, da.Array) and overwrite else ()
-    return any("open_dataset" in str(name) or "from-zarr" in str(name) for name in layers)
+    return any(str(name).startswith(("original-", "open_dataset", "from-zarr")) for name in layers)
 
 
 def _check_workers_reach(folder: Folder) -> None:
