@@ -64,3 +64,11 @@ def add_pairs(
             out[np.uint32(source[e])] += w
             out[np.uint32(target[e])] += w
     return gappy
+
+
+@kernel
+def add_columns(values: np.ndarray, columns: np.ndarray, sums: np.ndarray) -> None:
+    """`sums[:, columns] += values`, a row at a time; NumPy goes down the columns."""
+    for q in range(len(values)):
+        for j in range(len(columns)):
+            sums[q, np.uint64(columns[j])] += values[q, j]

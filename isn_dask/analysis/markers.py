@@ -1,0 +1,83 @@
+"""The edges that mark each subtype."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from isn_dask.analysis.inputs import floats, infinite_weights, labels_for, rows_of, table_of
+from isn_dask.analysis.ranking import Columns, Top, named_edges, top_size
+from isn_dask.engine.reduce import Piece, Totals, reduce_columns
+from isn_dask.engine.selection import features_of
+from isn_dask.errors import InputError
+from isn_dask.kernels.columns import group_sums
+from isn_dask.notes import recording
+from isn_dask.schema import NOTES
+
+
+def marker_edges(nets: xr.Dataset, labels: Any, *, top: int | None = 10) -> pd.DataFrame:
+    """For each subtype, the `top` edges that differ most from all the other samples.
+
+    Edges are ranked by the size of the standardised difference
+
+        effect = (mean − mean_others) / √((variance + variance_others) / 2)
+
+    which weighs both sides alike, so that one extreme sample cannot mark a small subtype. There are
+    no p-values: subtypes found in these data differ in them by construction. For groups that were
+    known beforehand, use `differential_edges`.
+
+    Returns
+    -------
+    `subtype`, `source`, `target`, `mean`, `mean_others`, `difference` and `effect`.
+    """
+    features_of(nets)
+    table = table_of(nets)
+    with recording() as notes:
+        labels = labels_for(table, labels)
+    codes, names = pd.factorize(labels, sort=True)
+    if len(names) < 2:
+        raise InputError(f"Markers need at least 2 subtypes, but `labels` has {len(names)}.")
+    add = partial(_add, codes, top_size(top, table.shape[1], tables=len(names)))
+    best = reduce_columns(rows_of(table, labels.index), add, label="Finding markers").total
+    tables = [best[str(code)].table() for code in range(len(names))]
+    markers = named_edges(nets, pd.concat(tables))
+    markers.insert(0, "subtype", names.repeat([len(own) for own in tables]))
+    markers.attrs[NOTES] = notes
+    return markers
+
+
+def _add(codes: np.ndarray, size: int, totals: Totals, piece: Piece) -> None:
+    values = floats(piece.values)
+    sums = np.zeros((3, codes.max() + 1, values.shape[1]))
+    # Squares are summed about one of the column's own values, so that an offset costs no digits.
+    level = values[0].astype(np.float64)
+    level[np.isnan(level)] = np.fmax.reduce(values[:, np.isnan(level)], axis=0)
+    group_sums(values, level, codes, sums)
+    everyone = sums.sum(axis=1)
+    if np.isinf(level).any() or not np.isfinite(everyone).all():
+        raise infinite_weights()
+    for code in range(sums.shape[1]):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            mean, variance = _moments(*sums[:, code])
+            others, variance_others = _moments(*(everyone - sums[:, code]))
+            effect = (mean - others) / np.sqrt((variance + variance_others) / 2)
+        details = partial(_details, level, mean, others, effect)
+        totals.setdefault(str(code), Top(size)).offer(abs(effect), piece.columns, details)
+
+
+def _moments(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, ...]:
+    mean = total / np.where(count > 0, count, np.nan)
+    return mean, np.maximum(squares - total * mean, 0) / np.maximum(count - 1, 1)
+
+
+def _details(
+    level: np.ndarray, mean: np.ndarray, others: np.ndarray, effect: np.ndarray, at: np.ndarray
+) -> Columns:
+    return {
+        "mean": level[at] + mean[at],
+        "mean_others": level[at] + others[at],
+        "difference": mean[at] - others[at],
+        "effect": effect[at],
+    }

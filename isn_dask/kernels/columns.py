@@ -1,0 +1,157 @@
+"""Sums down the columns of a (samples, edges) block, in float64: least squares and moments."""
+
+import numpy as np
+
+from isn_dask.kernels.jit import kernel, summing_kernel
+
+_TILE = 1024  # columns whose sums stay in the cache while the rows pass
+
+
+def project(values: np.ndarray, shift: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, ...]:
+    """With y = values − shift: `basis @ y`, and each column's Σy²."""
+    count, width = len(basis), values.shape[1]
+    even = np.vstack([basis, basis[:1]]) if count % 2 else basis
+    projections, squares = np.zeros((len(even), width)), np.empty(width)
+    for a in range(0, count, 2):
+        squares[:] = 0
+        _project(values, shift, even[a], even[a + 1], projections[a], projections[a + 1], squares)
+    return projections[:count], squares
+
+
+@kernel
+def _project(
+    values: np.ndarray,
+    shift: np.ndarray,
+    u: np.ndarray,
+    v: np.ndarray,
+    on_u: np.ndarray,
+    on_v: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    n, width = values.shape
+    for i in range(0, n - 3, 4):
+        y0, y1, y2, y3 = values[i], values[i + 1], values[i + 2], values[i + 3]
+        u0, u1, u2, u3 = u[i], u[i + 1], u[i + 2], u[i + 3]
+        v0, v1, v2, v3 = v[i], v[i + 1], v[i + 2], v[i + 3]
+        for e in range(width):
+            d0, d1, d2, d3 = y0[e] - shift[e], y1[e] - shift[e], y2[e] - shift[e], y3[e] - shift[e]
+            on_u[e] = on_u[e] + u0 * d0 + u1 * d1 + u2 * d2 + u3 * d3
+            on_v[e] = on_v[e] + v0 * d0 + v1 * d1 + v2 * d2 + v3 * d3
+            squares[e] = squares[e] + d0 * d0 + d1 * d1 + d2 * d2 + d3 * d3
+    for i in range(n - n % 4, n):
+        y0, u0, v0 = values[i], u[i], v[i]
+        for e in range(width):
+            d0 = y0[e] - shift[e]
+            on_u[e] += u0 * d0
+            on_v[e] += v0 * d0
+            squares[e] += d0 * d0
+
+
+@kernel
+def scaled_residuals(
+    values: np.ndarray,
+    shift: np.ndarray,
+    basis: np.ndarray,
+    projections: np.ndarray,
+    scale: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`(values − shift − basis.T @ projections) · scale`, and 0 wherever `scale` is."""
+    n, width = values.shape
+    left = np.empty(width)
+    for i in range(n):
+        row, result = values[i], out[i]
+        for e in range(width):
+            left[e] = row[e] - shift[e]
+        for a in range(len(basis)):
+            factor, along = basis[a, i], projections[a]
+            for e in range(width):
+                left[e] -= factor * along[e]
+        for e in range(width):
+            result[e] = left[e] * scale[e] if scale[e] > 0.0 else 0.0
+
+
+def tally(null: np.ndarray, observed: np.ndarray, reached: np.ndarray) -> np.ndarray:
+    """Each row's largest |null|. Adds to `reached` how often each column's reaches `observed`.
+
+    All are float32 without NaN. Their bits order as they do, and integer maxima vectorise.
+    """
+    largest = np.empty(len(null), np.int32)
+    _tally(null.view(np.int32), observed.view(np.int32), largest, reached)
+    return largest.view(np.float32)
+
+
+@kernel
+def _tally(
+    null: np.ndarray, observed: np.ndarray, largest: np.ndarray, reached: np.ndarray
+) -> None:
+    for b in range(len(null)):
+        row, most = null[b], np.int32(0)
+        for e in range(len(row)):
+            size = np.int32(row[e] & 0x7FFFFFFF)
+            most = max(most, size)
+            reached[e] += np.int32(size >= observed[e])
+        largest[b] = most
+
+
+@kernel
+def group_sums(values: np.ndarray, shift: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
+    """With y = values − shift, add each group's count, Σy and Σy² to `sums`, passing over NaN."""
+    n, width = values.shape
+    for first in range(0, width, _TILE):
+        level = shift[first : first + _TILE]
+        for i in range(n):
+            row, g = values[i, first:], groups[i]
+            count, total, squares = sums[0, g, first:], sums[1, g, first:], sums[2, g, first:]
+            for e in range(len(level)):
+                seen = row[e] == row[e]
+                y = row[e] - level[e] if seen else 0.0
+                count[e] += 1.0 if seen else 0.0
+                total[e] += y
+                squares[e] += y * y
+
+
+@summing_kernel
+def row_squares(values: np.ndarray, counts: np.ndarray, squares: np.ndarray) -> None:
+    """Add each row's count and sum of squares, without NaN."""
+    for i in range(len(values)):
+        row, count, total = values[i], 0, 0.0
+        for e in range(len(row)):
+            seen = row[e] == row[e]
+            y = np.float64(row[e]) if seen else 0.0
+            count += seen
+            total += y * y
+        counts[i] += count
+        squares[i] += total
+
+
+@kernel
+def bin_variances(
+    variances: np.ndarray, logs: np.ndarray, offsets: np.ndarray, step: float, table: np.ndarray
+) -> None:
+    """By bin of `logs`, whose middle is 0: add 1, offset, offset², y, y² and the variance.
+
+    y is log + offset. A variance of 0 goes to the first bin, without a y.
+    """
+    last = len(table) - 1
+    for e in range(len(variances)):
+        positive, offset = variances[e] > 0.0, offsets[e]
+        y = logs[e] + offset if positive else 0.0
+        sums = table[int(min(max(logs[e] / step + len(table) // 2, 1), last)) if positive else 0]
+        sums[0] += 1.0
+        sums[1] += offset
+        sums[2] += offset * offset
+        sums[3] += y
+        sums[4] += y * y
+        sums[5] += variances[e]
+
+
+@kernel
+def pair_differences(
+    values: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray
+) -> None:
+    """`(values[first] − values[second]) / √2`."""
+    for i in range(len(out)):
+        x, y, result = values[first[i]], values[second[i]], out[i]
+        for e in range(len(result)):
+            result[e] = (np.float64(x[e]) - y[e]) * 0.5**0.5
