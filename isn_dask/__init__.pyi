@@ -1,5 +1,6 @@
 from . import clustering as clustering
 from . import fusion as fusion
+from . import plot as plot
 from . import simulate as simulate
 from ._version import __version__ as __version__
 from .analysis import survival as survival
@@ -45,4 +46,9 @@ from .io.stores.saving import save as save
 from .io.tables import prepare as prepare
 from .io.tables import read_genotypes as read_genotypes
 from .io.tables import read_samples as read_samples
+from .pipeline.prediction import Predictions as Predictions
+from .pipeline.prediction import predict as predict
+from .pipeline.subtypes import Subtypes as Subtypes
+from .pipeline.subtyping import subtype as subtype
+from .pipeline.views import View as View
 from .runtime import cluster as cluster

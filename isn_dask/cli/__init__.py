@@ -16,11 +16,15 @@ from isn_dask.notes import log
 
 # Name: "module:function", in the order that --help lists them.
 COMMANDS: dict[str, str] = {
+    "demo": "isn_dask.cli.demo:demo",
+    "subtype": "isn_dask.cli.subtype:subtype",
+    "predict": "isn_dask.cli.predict:predict",
     "networks": "isn_dask.cli.networks:networks",
     "export": "isn_dask.cli.export:export",
     "import": "isn_dask.cli.importing:import_",
     "info": "isn_dask.cli.stores:info",
     "verify": "isn_dask.cli.stores:verify",
+    "doctor": "isn_dask.cli.doctor:doctor",
     # add commands above this line
 }
 

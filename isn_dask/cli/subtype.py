@@ -1,0 +1,45 @@
+"""`isn-dask subtype`."""
+
+import os
+from typing import Any
+
+import click
+
+from isn_dask.cli.cluster_options import cluster_options
+from isn_dask.cli.input_options import clinical_options
+from isn_dask.cli.job_options import fusion_options, job_from, method_option, view_options
+from isn_dask.pipeline.methods import CLUSTERINGS
+
+
+@click.command(short_help="Find subtypes from networks and values, and write a report.")
+@view_options
+@click.option(
+    "-k", "--clusters", type=int, metavar="K", help="How many subtypes.  [default: from the data]"
+)
+@click.option("--clustering", type=click.Choice(list(CLUSTERINGS)), help="[default: spectral]")
+@method_option("--clustering-option", "clustering_options", "resamples=1000")
+@click.option(
+    "--stability/--no-stability",
+    default=None,
+    help="Repeat with other neighbours and sigma.  [default: up to 1,000 patients]",
+)
+@click.option("--markers", type=int, metavar="N", help="Marker edges a subtype.  [default: 5]")
+@click.option(
+    "--permutations", type=int, metavar="N", help="Of the log-rank test.  [default: 9999]"
+)
+@clinical_options
+@fusion_options
+@cluster_options
+def subtype(output: str, overwrite: bool, **given: Any) -> None:
+    """Find subtypes: compare the patients in each view, fuse the views and cluster the result.
+
+    \b
+      isn-dask subtype --networks rna.tsv --values mirna.tsv \\
+          --scaffold HuRI.tsv --survival clinical.tsv -o out
+
+    DIR gets subtypes.tsv, patients.tsv, fused.tsv, summary.json and report.html.
+    """
+    from isn_dask.pipeline.runs import run_subtype
+
+    click.echo(run_subtype(job_from(given), output, overwrite=overwrite))
+    click.echo(f"Report: {os.path.join(output, 'report.html')}")

@@ -1,0 +1,77 @@
+"""The whole job on a simulated cohort, through files and stores as on a real one."""
+
+import os
+import shlex
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+
+from isn_dask import simulate
+from isn_dask.clustering.quality import ari
+from isn_dask.io.locations import Location
+from isn_dask.io.stores import load, save
+from isn_dask.io.text import write_table
+from isn_dask.notes import log
+from isn_dask.pipeline import subtypes
+from isn_dask.pipeline.journal import withheld
+from isn_dask.pipeline.network_files import networks_from_files
+from isn_dask.pipeline.outputs import OutputFolder
+from isn_dask.pipeline.subtyping import subtype
+
+_FOLDER = "isn-dask-demo"
+_REMARK = (
+    "This cohort is simulated. Its subtypes were planted so that they differ in which genes vary "
+    "together, and not in any gene's level. Real cohorts often differ in level too."
+)
+
+
+def run_demo(folder: Location | None = None, *, seed: int = 0, overwrite: bool = False) -> str:
+    """Write a cohort, its networks and its subtypes into `folder`, and say how well that went."""
+    cohort = simulate.cohort(seed=seed)
+    tables = {f"{name}.tsv": table for name, table in cohort.tables.items()} | {
+        "scaffold.tsv": cohort.scaffold,
+        "survival.tsv": cohort.survival,
+        "planted_subtypes.tsv": cohort.subtypes,
+    }
+    output = OutputFolder(folder or _free_folder(), [*tables, *subtypes.FILES], overwrite=overwrite)
+    log.info("%s", repr(cohort).strip("<>") + ".")
+    output.write({name: partial(write_table, table.round(4)) for name, table in tables.items()})
+    scaffold, stores = {"path": output.paths["scaffold.tsv"]}, {}
+    for name in cohort.tables:
+        stores[name] = output.folder / f"{name}.zarr"
+        with withheld():
+            nets = networks_from_files(output.paths[f"{name}.tsv"], {}, scaffold)
+        log.info("%s", save(nets, stores[name], overwrite=overwrite).describe())
+    result = subtype(
+        {f"{name} networks": load(store).drop_attrs() for name, store in stores.items()},
+        compare={f"{name} values": table for name, table in cohort.tables.items()},
+        survival=cohort.survival,
+        seed=seed,
+    )
+    replace(result, remark=_REMARK).save(output.folder)
+    from_values = subtype(cohort.tables, n_clusters=cohort.subtypes.nunique(), stability=False)
+    command = ["isn-dask", "subtype"]
+    command += [word for store in stores.values() for word in ("--networks", os.fspath(store))]
+    command += ["--survival", os.fspath(output.paths["survival.tsv"]), "-o", "out"]
+    return "\n".join(
+        [
+            f"\n{result}\n",
+            "Recovery of the planted subtypes (adjusted Rand index; 1 is perfect, 0 chance):",
+            _recovery(cohort.subtypes, networks=result.labels, values=from_values.labels),
+            _REMARK,
+            f"\nReport: {output.paths['report.html']}",
+            f"The same job as a command: {shlex.join(command)}",
+        ]
+    )
+
+
+def _free_folder() -> Path:
+    names = (_FOLDER if number == 1 else f"{_FOLDER}-{number}" for number in count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))
+
+
+def _recovery(planted: pd.Series, **found: pd.Series) -> str:
+    return "\n".join(f"  from {kind:<9}{ari(planted, own):5.2f}" for kind, own in found.items())

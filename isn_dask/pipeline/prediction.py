@@ -1,0 +1,176 @@
+"""Subtypes or outcomes of new patients, from those of known ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial as bound
+from typing import Any
+
+import pandas as pd
+
+from isn_dask._version import __version__
+from isn_dask.errors import InputError
+from isn_dask.fusion.cohort import by_sample
+from isn_dask.fusion.options import whole_number
+from isn_dask.io.ids import explain_mismatch
+from isn_dask.io.locations import Location
+from isn_dask.io.text import write_table
+from isn_dask.notes import counted, note, some
+from isn_dask.pipeline.methods import OUTCOME_PREDICTORS, PREDICTORS, choose
+from isn_dask.pipeline.outputs import OutputFolder, json_writer, plain
+from isn_dask.pipeline.similarity import Similarity, describe
+from isn_dask.schema import NOTES
+
+FILES = ("predictions.tsv", "predictions.json")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Predictions:
+    """The result of `predict`.
+
+    Attributes:
+        table: A row for each new patient: the `subtype` and, as far as the method gives them, its
+            `confidence` and a `score_` for each class; or the `outcome`.
+        known: The labels or outcomes that were learnt from.
+        details: The method's own result, which covers the known patients too.
+        views, parameters, notes, inputs: As in `Subtypes`.
+    """
+
+    table: pd.DataFrame
+    known: pd.Series
+    details: Any
+    views: dict[str, dict[str, Any]]
+    parameters: dict[str, Any]
+    notes: list[str]
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        text = (
+            f"Predicted the {self.labels.name} of {counted(self.labels.count(), 'new patient')} "
+            f"from {len(self.known):,} known"
+        )
+        if self.labels.name == "outcome":
+            return f"{text}: {self.labels.min():.3g} to {self.labels.max():.3g}"
+        sizes = self.labels.value_counts().head(10).items()
+        return f"{text}: " + ", ".join(f"{size:,} in {str(name)!r}" for name, size in sizes)
+
+    @property
+    def labels(self) -> pd.Series:
+        """Each new patient's subtype or outcome."""
+        return self.table.iloc[:, 0]
+
+    def summary(self) -> dict[str, Any]:
+        """The content of `predictions.json`."""
+        counts = {"n_known": len(self.known), "n_new": len(self.table)}
+        rest = {name: getattr(self, name) for name in ("views", "parameters", "inputs", "notes")}
+        return plain({"isn_dask_version": __version__, **counts, **rest})
+
+    def save(self, folder: Location, *, overwrite: bool = False) -> None:
+        """Write predictions.tsv and predictions.json in `folder`, as `Subtypes.save` does."""
+        writers = (bound(write_table, self.table), json_writer(self.summary()))
+        OutputFolder(folder, FILES, overwrite=overwrite).write(
+            dict(zip(FILES, writers, strict=True))
+        )
+
+
+def predict(
+    views: Any,
+    labels: Any = None,
+    *,
+    outcome: Any = None,
+    method: str = "propagation",
+    fusion: str | None = None,
+    neighbors: int | None = None,
+    sigma: float | None = None,
+    iterations: int | None = None,
+    partial: bool = False,
+    regulation: Any = None,
+    seed: int = 0,
+    fusion_options: Mapping[str, Any] | None = None,
+    method_options: Mapping[str, Any] | None = None,
+) -> Predictions:
+    """Give new patients the subtype, or the outcome, of the known patients whom they resemble.
+
+    The `views` hold known and new patients together, and are fused as in `subtype`, whose options
+    these are. `labels` is a Series of classes by patient, and `outcome` one of numbers: give one.
+    Every patient of the views who has no value there is new.
+
+    `method` is "propagation" or "consistency" (see `fusion.predict_labels`), and `method_options`
+    are further arguments of its function.
+    """
+    if (labels is None) == (outcome is None):
+        raise InputError("Give either `labels` (--labels) or `outcome` (--outcome).")
+    predictor = choose(PREDICTORS if outcome is None else OUTCOME_PREDICTORS, method, "method")
+    similarity = Similarity(
+        views,
+        fusion=fusion,
+        partial=partial,
+        neighbors=neighbors,
+        sigma=sigma,
+        iterations=iterations,
+        regulation=regulation,
+        options=fusion_options,
+    )
+    function = similarity.bind(predictor, method_options, seed=whole_number("seed", seed, least=0))
+    known = _known(labels if outcome is None else outcome, similarity, are_classes=outcome is None)
+    details = similarity.run(predictor, function, known)
+    new = similarity.samples[~similarity.samples.isin(known.index)]
+    compared = predictor.takes != "views" and similarity.method.takes != "views"
+    return Predictions(
+        table=_table(details, "subtype" if outcome is None else "outcome").reindex(new),
+        known=known,
+        details=details,
+        views={
+            name: describe(view, similarity.distances[name], similarity.affinities[name])
+            if compared
+            else describe(view)
+            for name, view in similarity.views.items()
+        },
+        parameters={
+            "fusion": similarity.settings() if predictor.takes == "network" else None,
+            "prediction": {**function.keywords, "method": method},
+            "seed": seed,
+        },
+        notes=similarity.journal.notes,
+    )
+
+
+def _known(values: Any, similarity: Similarity, *, are_classes: bool) -> pd.Series:
+    samples, name = similarity.samples, "labels" if are_classes else "outcome"
+    similarity.journal.keep(getattr(values, "attrs", {}).get(NOTES, ()))
+    given = by_sample(values, name, samples).dropna()
+    inside = given.index.isin(samples)
+    known = given[inside]
+    if known.empty:
+        sides = {f"`{name}`": given.index, "the cohort": samples}
+        raise InputError(f"No patient of the views is in `{name}`: {explain_mismatch(sides)}")
+    if len(known) == len(samples):
+        raise InputError(
+            f"All {len(samples):,} patients are in `{name}` already, so none is new. "
+            "Add the new patients to every view (--new)."
+        )
+    # Measurements given as labels would make most patients a class of their own.
+    classes = known.nunique()
+    if are_classes and (classes == 1 or classes > max(20, len(known) / 2)):
+        raise InputError(
+            f"The labels of the {len(known):,} known patients are {some(known.unique(), 3)}. "
+            "Give a few classes, at least two, or numbers as `outcome` (--outcome)."
+        )
+    if not inside.all():
+        absent = given.index[~inside]
+        with similarity.journal.step():
+            note(
+                f"Left out {counted(len(absent), 'known patient')} not in the views: "
+                f"{some(absent)}."
+            )
+    return known
+
+
+def _table(details: Any, name: str) -> pd.DataFrame:
+    if isinstance(details, pd.Series):
+        return details.to_frame(name)
+    columns = [details.labels.rename(name)]
+    if hasattr(details, "confidence"):
+        columns.append(details.confidence.rename("confidence"))
+    if hasattr(details, "scores"):
+        columns.append(details.scores.add_prefix("score_"))
+    return pd.concat(columns, axis=1)

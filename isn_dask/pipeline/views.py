@@ -1,0 +1,106 @@
+"""A view of the patients, with the way in which it compares them."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from isn_dask.engine.distances import DISTANCES
+from isn_dask.errors import InputError
+from isn_dask.fusion.cohort import LEAST_SAMPLES, named, shared_samples
+from isn_dask.fusion.options import one_of, positive
+from isn_dask.io.ids import explain_mismatch
+from isn_dask.notes import counted
+from isn_dask.pipeline.journal import Journal
+from isn_dask.pipeline.methods import KERNELS
+from isn_dask.schema import NOTES, SAMPLE, as_samples, is_networks, text_ids, weights_of
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A table of values or a networks Dataset, with its own settings for `subtype` or `predict`.
+
+    Attributes:
+        distance: A `metric` of `distances`: by default Euclidean for values, and the correlation
+            distance for networks.
+        standardize: Whether to z-score each feature or edge first. The default is yes, except for
+            methods that work on unscaled values (WSNF, PINS).
+        squared: Whether the kernel gets the squared distances.
+        feature_weights: The `weights` of `distances`.
+        kernel: "scaled", "gaussian", "anf", "skf" or "nemo"; by default the fusion method's own.
+        sigma: The kernel's width, in place of the job's.
+        weight: The view's share in "anf" and "average" fusion; 1 by default.
+        ranks: For WSNF, a Series of importances by feature.
+    """
+
+    data: Any
+    _: KW_ONLY
+    distance: str | None = None
+    standardize: bool | None = None
+    squared: bool = False
+    feature_weights: Any = None
+    kernel: str | None = None
+    sigma: float | None = None
+    weight: float | None = None
+    ranks: Any = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("distance", DISTANCES), ("kernel", KERNELS)):
+            if getattr(self, name) is not None:
+                one_of(name, getattr(self, name), choices)
+        for name in ("sigma", "weight"):
+            if getattr(self, name) is not None:
+                positive(name, getattr(self, name))
+
+    @property
+    def samples(self) -> pd.Index:
+        """The ids of the patients."""
+        return self.data.indexes[SAMPLE]
+
+    def restricted(self, samples: pd.Index) -> "View":
+        """The view of those of `samples` that it has. Networks keep their whole background."""
+        kept = self.samples.isin(samples)
+        return (
+            self if kept.all() else replace(self, data=self.data.isel({SAMPLE: kept.nonzero()[0]}))
+        )
+
+
+def as_views(views: Any, journal: Journal) -> dict[str, View]:
+    """One view, or a list or dict of them, by name and with text ids."""
+    several = isinstance(views, Mapping | list | tuple)
+    found = {}
+    for name, given in named(views if several else [views]).items():
+        view = given if isinstance(given, View) else View(given)
+        with journal.step(name):
+            data = (
+                _labelled_networks(view.data) if is_networks(view.data) else as_samples(view.data)
+            )
+        journal.keep(data.attrs.get(NOTES, ()), name)
+        found[name] = replace(view, data=data)
+    return found
+
+
+def patients_of(views: Mapping[str, View], *, partial: bool) -> pd.Index:
+    """The patients that all views have, or with `partial` that any has. Others are reported."""
+    ids = {name: view.samples for name, view in views.items()}
+    sets = [set(own) for own in ids.values()]
+    if len(ids) > 1:
+        # A view that shares nobody with the rest is a mistake, even if patients may lack views.
+        links = [own & set().union(*(s for s in sets if s is not own)) for own in sets]
+        fewest = min(map(len, links)) if partial else len(set.intersection(*sets))
+        if fewest < LEAST_SAMPLES:
+            raise InputError(
+                f"The views have {counted(fewest, 'patient')} in common, which is too few: "
+                f"{explain_mismatch(ids)}"
+            )
+    elif len(sets[0]) < LEAST_SAMPLES:
+        raise InputError(f"This needs at least {LEAST_SAMPLES} patients, but got {len(sets[0])}.")
+    return shared_samples(ids, keep_all=partial)
+
+
+def _labelled_networks(nets: Any) -> Any:
+    ids = weights_of(nets).get_index(SAMPLE)
+    if SAMPLE in nets.indexes and ids.inferred_type == "string" and ids.is_unique:
+        return nets
+    return nets.assign_coords({SAMPLE: text_ids(ids, SAMPLE)})

@@ -1,0 +1,9 @@
+from .diagnostics import cluster_counts as cluster_counts
+from .diagnostics import consensus as consensus
+from .diagnostics import silhouettes as silhouettes
+from .edges import filtration as filtration
+from .edges import subnetwork as subnetwork
+from .edges import volcano as volcano
+from .patients import embedding as embedding
+from .patients import heatmap as heatmap
+from .survival import kaplan_meier as kaplan_meier

@@ -1,0 +1,90 @@
+"""Filling the report's template. Jinja escapes everything that it is given."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import pandas as pd
+
+from isn_dask.notes import counted
+from isn_dask.plot.style import GREY, color
+from isn_dask.report.figures import figures
+
+if TYPE_CHECKING:
+    from isn_dask.pipeline.subtypes import Subtypes
+
+_MOST_SUBTYPES = 12  # in any table; MCL can find hundreds
+_MOST_ROWS = 25
+
+
+def render(result: "Subtypes") -> str:
+    """The report of `result`."""
+    summary = result.summary()
+    shown = result.sizes.index[:_MOST_SUBTYPES]
+    return _template().render(
+        summary,
+        description=result.describe(),
+        figures=figures(result),
+        subtypes=_subtypes(result, shown),
+        colors={name: color(position) for position, name in enumerate(result.sizes.index)},
+        splits={
+            name: _splits(result.labels, own, shown) for name, own in result.view_labels.items()
+        },
+        sweep=None if result.stability is None else result.stability.table,
+        pins=getattr(result.details, "auc", None),
+        settings=dict(_flat(summary["parameters"])),
+        files=dict(_flat(summary["inputs"])),
+        most_subtypes=_MOST_SUBTYPES,
+        most_rows=_MOST_ROWS,
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("isn_dask.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"counted": counted, "number": _number}
+    return environment.get_template("report.html")
+
+
+def _number(value: float | None, form: str = ",") -> str:
+    return "–" if value is None else format(value, form).replace("-0.", "−0.")
+
+
+def _subtypes(result: "Subtypes", shown: pd.Index) -> list[dict[str, Any]]:
+    columns = {"size": result.sizes, "silhouette": result.silhouettes.groupby(result.labels).mean()}
+    if result.stability is not None:
+        columns["stability"] = result.stability.samples.groupby(result.labels).mean()
+    return [{"name": name, **{k: own[name] for k, own in columns.items()}} for name in shown]
+
+
+def _splits(labels: pd.Series, own: pd.Series, shown: pd.Index) -> list[list[tuple[str, int]]]:
+    """For each subtype, how a view's own clusters divide it, as colours and counts.
+
+    The clusters take the colours of the subtypes that they match best, largest overlap first.
+    """
+    overlaps = pd.DataFrame({"subtype": labels, "own": own}).dropna().value_counts()
+    partners: dict[Any, Any] = {}
+    for subtype, cluster in overlaps.index:
+        if cluster not in partners and subtype not in partners.values() and subtype in shown:
+            partners[cluster] = subtype
+    bars: dict[Any, list[tuple[str, int]]] = {subtype: [] for subtype in shown}
+    for (subtype, cluster), count in overlaps.items():
+        if subtype in bars:
+            shade = color(shown.get_loc(partners[cluster])) if cluster in partners else GREY
+            bars[subtype].append((shade, count))
+    return list(bars.values())
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> Any:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield f"{prefix}{key}", value
