@@ -17,6 +17,7 @@ from isn_dask.kernels import gram
 from isn_dask.schema import EDGE, POPULATION, SAMPLE, WEIGHT, weights_of
 
 RANKINGS = ("weight", "deviation", "zscore")
+_NOISE = 1e-9  # the accuracy of float64 weights: a smaller spread is no variation
 
 
 def edge_weights(nets: xr.Dataset, source: Any, target: Any) -> pd.Series:
@@ -68,7 +69,7 @@ def _add(by: str, row: int, size: int, totals: Totals, piece: Piece) -> None:
         found[POPULATION] = floats(piece.along[0])
         found[by] = found[WEIGHT] - found[POPULATION]
     elif by == "zscore":
-        gappy = gram.centre(values, True, 4 * np.finfo(values.dtype).eps)
+        gappy = gram.centre(values, True, max(4 * float(np.finfo(values.dtype).eps), _NOISE))
         found[by] = values[row]
         if np.isnan(found[by][~gappy]).any():
             raise infinite_weights()

@@ -65,3 +65,16 @@ def tensor(nets):
     edges = pd.MultiIndex.from_arrays([ids[nets.source.values], ids[nets.target.values]])
     values = nets.weight.transpose("sample", "edge").values.astype(np.float64)
     return pd.DataFrame(values, nets.sample.values, edges)
+
+
+def with_weights(values, samples=None):
+    """Dense networks in memory that hold these (sample, edge) values."""
+    n, n_edges = values.shape
+    nets = isn.networks(table(max(n, 4), int((2 * n_edges) ** 0.5) + 2))
+    nets = nets.isel(sample=slice(n), edge=slice(n_edges)).drop_vars(["weight", "population"])
+    nets = nets.assign(weight=(("sample", "edge"), values))
+    return nets if samples is None else nets.assign_coords(sample=list(samples))
+
+
+def labels_of(nets, count=2):
+    return pd.Series({s: "abc"[int(s[1:]) % count] for s in nets.sample.values})

@@ -1,0 +1,38 @@
+# Makes up a small input and stores what limma finds in it. Run `Rscript answers.R` in this folder.
+# The stored files came from Debian's r-bioc-limma 3.54.1.
+library(limma)
+set.seed(1)
+n <- 16
+edges <- 66
+samples <- data.frame(
+  sample = sprintf("s%02d", 1:n), group = rep(c("a", "b"), n / 2), pair = paste0("p", rep(1:(n / 2), each = 2)),
+  age = round(rnorm(n, 60, 10)), batch = sample(c("x", "y", "z"), n, replace = TRUE)
+)
+noise <- function() matrix(rnorm(edges * n), edges, dimnames = list(NULL, samples$sample))
+plain <- round(noise() * exp(rnorm(edges, sd = 0.6)) + outer(c(rep(3, 6), rep(0, edges - 6)), samples$group == "b"), 3)
+gaps <- replace(plain, sample(length(plain), 130), NA)
+gaps[10, samples$group == "a"] <- NA # no comparison, but a variance
+gaps[11, ] <- c(0.5, 2, rep(NA, n - 2)) # a comparison, but no variance
+gaps[12, ] <- NA
+gaps[13, ] <- replace(plain[13, ], samples$batch == "x", NA) # one covariate term drops out
+floored <- plain
+floored[20:22, ] <- 0
+floored[23:24, ] <- floored[23:24, ] / 1e4
+even <- round(t(scale(t(noise()))), 3) # variances so alike that the prior has infinite df
+inputs <- list(plain = plain, gaps = gaps, floored = floored, even = even)
+
+models <- list(groups = ~group, covariates = ~ age + batch + group, pairs = ~ pair + group, both = ~ pair + age + group)
+cases <- rbind(expand.grid(input = c("plain", "gaps"), model = names(models), stringsAsFactors = FALSE),
+               data.frame(input = c("floored", "even"), model = "groups"))
+answers <- do.call(rbind, Map(function(input, model) {
+  fit <- suppressWarnings(eBayes(lmFit(inputs[[input]], model.matrix(models[[model]], samples))))
+  top <- topTable(fit, "groupb", number = Inf, sort.by = "none")
+  found <- data.frame(difference = top$logFC, t = top$t, pvalue = top$P.Value, adjusted = top$adj.P.Val,
+                      prior_df = fit$df.prior, prior_variance = fit$s2.prior)
+  cbind(input, model, signif(found, 10))
+}, cases$input, cases$model))
+
+store <- function(table, name) write.table(table, name, sep = "\t", quote = FALSE, row.names = FALSE)
+store(samples, "samples.tsv")
+store(do.call(rbind, Map(function(input, y) data.frame(input, y), names(inputs), inputs)), "weights.tsv")
+store(answers, "answers.tsv")
