@@ -99,10 +99,11 @@ def _submit(cluster: Any, jobs: int) -> None:
 
 
 def _run(command: tuple[str, ...], cluster: Any, security: Security, log_dir: str) -> int:
+    keys = security.get_tls_config_for_role("client")
     settings = {
-        "DASK_DISTRIBUTED__COMM__TLS__CA_FILE": security.tls_ca_file,
-        "DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT": security.tls_client_cert,
-        "DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY": security.tls_client_key,
+        "DASK_DISTRIBUTED__COMM__TLS__CA_FILE": keys["ca_file"],
+        "DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT": keys["cert"],
+        "DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY": keys["key"],
         "DASK_ISN_DASK__WORKER_TIMEOUT": "30d",  # for as long as the jobs are queued
     }
     arguments = [*ISN_DASK, *command, "--scheduler", cluster.scheduler_address]

@@ -53,7 +53,8 @@ def _with_protocol(address: str) -> str:
         raise InputError("--scheduler needs an address, such as tls://HOST:8786.")
     if "://" not in address and security.require_encryption:
         protocol = "tls"
-    if protocol == "tls" and not (security.tls_ca_file and security.tls_client_cert):
+    keys = security.get_tls_config_for_role("client")
+    if protocol == "tls" and not (keys["ca_file"] and keys["cert"]):
         raise InputError(
             f"The scheduler at {address} uses TLS, but Dask's configuration has no keys. Set "
             "distributed.comm.tls.ca-file, .client.cert and .client.key (see docs/clusters.md)."
