@@ -1,27 +1,31 @@
 """Individual-specific networks."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import DTypeLike
 
 from isn_dask._version import __version__
-from isn_dask.engine.blocks import View
-from isn_dask.engine.cohort import screen
+from isn_dask.engine.blocks import Index, View, as_index, as_key
 from isn_dask.engine.dataset import FORMAT_VERSION, networks_dataset
-from isn_dask.engine.definition import Definition
+from isn_dask.engine.definition import define, make_recipe
 from isn_dask.engine.devices import DEVICES
 from isn_dask.engine.edges import AllPairs
-from isn_dask.engine.lazy import from_blocks, from_view
-from isn_dask.engine.metrics import metric_named
+from isn_dask.engine.inputs import gather
+from isn_dask.engine.lazy import from_view
+from isn_dask.engine.metrics.choice import Method
+from isn_dask.engine.metrics.custom import Function
+from isn_dask.engine.metrics.pooling import Pool
 from isn_dask.engine.recipe import Recipe
 from isn_dask.engine.resources import budget
 from isn_dask.engine.scaffold import match
+from isn_dask.engine.sets import as_sets
 from isn_dask.errors import InputError
-from isn_dask.notes import recording
+from isn_dask.notes import counted, recording, some
 from isn_dask.schema import (
-    FEATURE,
     NOTES,
     POPULATION,
     SAMPLE,
@@ -30,6 +34,7 @@ from isn_dask.schema import (
     WEIGHT,
     Table,
     as_samples,
+    text_ids,
 )
 
 
@@ -37,7 +42,14 @@ def networks(
     data: Table,
     scaffold: Any = None,
     *,
-    metric: str = "pearson",
+    metric: str | Function = "pearson",
+    sets: Any = None,
+    pool: Pool = "mean",
+    impute: str | None = None,
+    min_observed: float = 0,
+    samples: Iterable[Any] | None = None,
+    reference: Table | None = None,
+    score: str = "lioness",
     dtype: DTypeLike = "float32",
     device: str = "auto",
     memory: int | str | None = None,
@@ -49,11 +61,30 @@ def networks(
     Parameters
     ----------
     data
-        Samples × features.
+        Samples × features. Where values are missing, each edge uses the samples that have both
+        features, and is NaN for the others.
     scaffold
-        A table of pairs of feature ids. Without it, every pair is an edge.
+        A table of pairs of node ids. Without it, every pair is an edge.
     metric
-        The association measure m.
+        The association measure m: `pearson`, `spearman`, `bicor` or `dot`. Or a function of two
+        arrays, (samples, a) and (samples, b), that returns a number or an (a, b) block.
+    sets
+        A table of `set` and `feature`, or a dict of lists. The nodes are then the sets.
+    pool
+        How the block of measures between two sets becomes one: `mean`, `max`, `max_abs`, or a
+        function of the block.
+    impute
+        Fill gaps first with each feature's `mean`, `median` or `mode`, or `none`. By default only
+        genotypes are filled, with the mode.
+    min_observed
+        Leave out features that are observed in a smaller share of the samples.
+    samples
+        The ids of the samples whose networks are wanted. The background stays the whole cohort.
+    reference
+        Another table, as the background. Each sample of `data` is added to it alone.
+    score
+        With a reference: `lioness`; `delta`, the change in m that the sample causes; or `ssn`,
+        that change as a z-score, δ·(N−1)/(1−r²).
     dtype
         `float32` or `float64`, for the weights. The arithmetic is always float64.
     device
@@ -64,51 +95,88 @@ def networks(
     Returns
     -------
     A lazy Dataset of `weight` (sample, edge) and `population` (edge). `source` and `target` are
-    each edge's positions in `feature`.
+    each edge's positions in `feature`, which names the nodes.
 
     References
     ----------
-    Kuijjer et al. 2019, iScience 14:226.
+    Kuijjer et al. 2019, iScience 14:226. Liu et al. 2016, Nucleic Acids Res 44:e164.
     """
     if dtype not in ("float32", "float64", np.float32, np.float64, float):
         raise InputError(f"dtype is float32 or float64, not {dtype!r}.")
     if device not in DEVICES:
         raise InputError(f"Unknown device {device!r}. Choose from {', '.join(DEVICES)}.")
-    measure, limit, data = metric_named(metric), budget(memory), as_samples(data)
+    method = _method(metric, pool, score, sets is not None, reference is not None)
+    limit, data = budget(memory), as_samples(data)
+    reference = None if reference is None else as_samples(reference)
+    rows = _rows(data.indexes[SAMPLE], samples)
+    earlier = [
+        getattr(given, "attrs", {}).get(NOTES, ()) for given in (data, reference, sets, scaffold)
+    ]
     with recording() as notes:
-        screened = screen(data, limit)
-        kept = screened.varying()
-        if len(kept) < 2:
-            raise InputError(f"Networks need 2 features that vary, but the table has {len(kept)}.")
-        nodes = screened.features[kept]
-        edges = AllPairs(len(nodes)) if scaffold is None else match(scaffold, nodes)
-        screened.check(kept[edges.used])
-    recipe = Recipe(screened.cohort(kept), edges, measure, np.dtype(dtype), device, limit)
-    table = xr.DataArray(
-        from_view(recipe.cohort.table),
-        {SAMPLE: screened.samples, FEATURE: nodes},
-        (SAMPLE, FEATURE),
-    )
-    options = {"metric": metric, "dtype": recipe.dtype.name, "fingerprint": recipe.cohort.token}
-    recipe.definition = Definition({"data": table}, None, options)
+        grouping = None if sets is None else as_sets(sets)
+        inputs = gather(data, reference, grouping, impute, min_observed, limit)
+        edges = AllPairs(len(inputs.nodes)) if scaffold is None else match(scaffold, inputs.nodes)
+        gaps = inputs.report(edges.used, method)
+    if method.measure and not method.measure.is_correlation:
+        inputs.check_products(edges.used, np.dtype(dtype))
+
+    recipe = make_recipe(inputs.cohort, edges, method, gaps, np.dtype(dtype), device, limit)
+    ids = inputs.everyone.samples, inputs.everyone.features[inputs.kept]
+    recipe.definition = define(recipe, method, gaps, *ids, inputs.sets)
     attrs = {
         "format_version": FORMAT_VERSION,
         "isn_dask_version": __version__,
-        "metric": measure.name,
+        **method.attributes,
+        "nodes": "features" if sets is None else "sets",
         "edges": "all pairs" if scaffold is None else "scaffold",
-        "cohort_size": len(screened.samples),
+        "background": "cohort" if reference is None else "reference",
+        "cohort_size": len(inputs.background.samples),
+        "impute": inputs.cohort.impute,
+        "min_observed": float(min_observed),
         "dtype": recipe.dtype.name,
-        NOTES: [*data.attrs.get(NOTES, ()), *getattr(scaffold, "attrs", {}).get(NOTES, ()), *notes],
+        NOTES: [*(text for texts in earlier for text in texts), *notes],
     }
-    return networks_dataset(lazy_arrays(recipe), screened.samples, nodes, attrs)
+    if method.functions:
+        recipe.band(range(1))  # a function that cannot work fails here, not on a worker
+    chosen = data.indexes[SAMPLE][as_key(rows)]
+    return networks_dataset(lazy_arrays(recipe, rows), chosen, inputs.nodes, attrs)
 
 
-def lazy_arrays(recipe: Recipe) -> dict[str, Any]:
-    """The Dataset's four arrays."""
+def lazy_arrays(recipe: Recipe, rows: Index | None = None) -> dict[str, Any]:
+    """The Dataset's four arrays, for some or all of the samples."""
     everything = range(len(recipe.edges))
     return {
-        WEIGHT: from_blocks(recipe),
+        WEIGHT: from_view(View.whole(recipe).take(rows=rows)),
         POPULATION: from_view(View(recipe, range(1), everything, POPULATION), axes=(1,)),
         SOURCE: from_view(View(recipe.edges, range(1), everything), axes=(1,)),
         TARGET: from_view(View(recipe.edges, range(1, 2), everything), axes=(1,)),
     }
+
+
+def _method(metric: Any, pool: Any, score: str, has_sets: bool, has_reference: bool) -> Method:
+    if has_sets and pool is None:
+        raise InputError("Sets need a `pool`: mean, max, max_abs or a function.")
+    if not has_sets and pool not in ("mean", None):
+        raise InputError("`pool` (--pool) joins the features of two sets, so it needs `sets`.")
+    method = Method(metric, pool if has_sets else None, score).frozen()
+    if score != "lioness" and not has_reference:
+        raise InputError(
+            f"The score {score!r} sets new samples against a cohort: give that as `reference` "
+            "(--reference)."
+        )
+    return method
+
+
+def _rows(ids: pd.Index, samples: Iterable[Any] | None) -> Index:
+    if samples is None:
+        return range(len(ids))
+    wanted = text_ids([samples] if isinstance(samples, str | int) else list(samples), SAMPLE)
+    rows = ids.get_indexer(wanted)
+    if not len(rows):
+        raise InputError("`samples` is empty. Leave it out to have the networks of all samples.")
+    if len(unknown := wanted[rows < 0]):
+        raise InputError(
+            f"The table lacks {counted(len(unknown), 'chosen sample')}: {some(unknown)}. Its "
+            f"samples are {some(ids, 3)}."
+        )
+    return as_index(rows)

@@ -1,13 +1,10 @@
-"""The association measures. Each is one `Metric` record."""
+"""What the engine needs to know of a way to compute weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-
-from isn_dask.errors import InputError
-from isn_dask.kernels import pearson
 
 
 @dataclass(frozen=True)
@@ -19,6 +16,7 @@ class Metric:
     """
 
     name: str
+    """A measure's own name only for complete single features; other uses add to it."""
     prepare: Callable[[Any], Any]
     """What `Cohort.read` gives for some nodes -> their statistics."""
     population: Callable[[Any, np.ndarray, np.ndarray], np.ndarray]
@@ -38,26 +36,3 @@ class Metric:
     def token(self) -> str:
         """Equal for metrics that give equal weights."""
         return self.name
-
-
-METRICS = {
-    metric.name: metric
-    for metric in [
-        Metric(
-            "pearson",
-            pearson.prepare,
-            pearson.population,
-            pearson.weights,
-            statistics_bytes=24,
-            cost=1e-9,
-            by_sample=True,
-        ),
-    ]
-}
-
-
-def metric_named(name: str) -> Metric:
-    """The built-in metric of that name."""
-    if name not in METRICS:
-        raise InputError(f"Unknown metric {name!r}. Choose from {', '.join(METRICS)}.")
-    return METRICS[name]

@@ -1,0 +1,97 @@
+"""The built-in association measures. A new one is a new record in `MEASURES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from isn_dask.engine.metrics.record import Metric
+from isn_dask.kernels import dot, newcomers, pearson, ranks, scores
+from isn_dask.kernels.variants import Variants
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A measure that is the product of two features' scores.
+
+    Each function takes (features, samples) float64, with NaN at gaps.
+    """
+
+    name: str
+    scores: Callable[[np.ndarray], np.ndarray]
+    """Rows whose products are the measure: 0 at gaps, and NaN where it is undefined."""
+    factors: Callable[[np.ndarray], Any]
+    """Makes something with `left_out(source, target, samples)`, for pairs with the same gaps."""
+    variants: Callable[[np.ndarray], Variants | None]
+    """The form that pools quickly, if these features have one."""
+    statistics_bytes: float
+    """The peak size of scores and factors for each measurement."""
+    cost: float
+    """Rough seconds for a pair and a sample."""
+    is_correlation: bool = True
+    """Whether it ignores the scale of a feature, and is undefined for a constant one."""
+    direct: Metric | None = None
+    """A formula for the weights themselves, for features with no gaps."""
+    newcomers: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
+    """(reference, new samples) -> the factors of `kernels.newcomers.weights`, if it has them."""
+
+
+MEASURES = {
+    measure.name: measure
+    for measure in [
+        Measure(
+            "pearson",
+            scores.pearson,
+            scores.pearson_variants,
+            scores.pearson_variants,
+            statistics_bytes=44,
+            cost=2e-9,
+            direct=Metric(
+                "pearson",
+                pearson.prepare,
+                pearson.population,
+                pearson.weights,
+                statistics_bytes=24,
+                cost=1e-9,
+                by_sample=True,
+            ),
+            newcomers=newcomers.pearson_factors,
+        ),
+        Measure(
+            "spearman",
+            ranks.scores,
+            ranks.rank,
+            scores.rank_variants,
+            statistics_bytes=44,
+            cost=8e-9,
+        ),
+        Measure(
+            "bicor",
+            scores.biweight,
+            scores.biweight_variants,
+            scores.biweight_variants,
+            statistics_bytes=108,
+            cost=5e-9,
+        ),
+        Measure(
+            "dot",
+            scores.dot,
+            scores.dot_variants,
+            scores.dot_variants,
+            statistics_bytes=28,
+            cost=2e-9,
+            is_correlation=False,
+            direct=Metric(
+                "dot",
+                dot.prepare,
+                dot.population,
+                dot.weights,
+                statistics_bytes=24,
+                cost=1e-9,
+                by_sample=True,
+            ),
+            newcomers=newcomers.dot_factors,
+        ),
+    ]
+}

@@ -1,0 +1,109 @@
+"""Missing values: Pearson's correlation on the samples that a pair shares, and filling gaps."""
+
+import numpy as np
+
+from isn_dask.kernels.jit import kernel, summing_kernel
+
+LEAST_REMAINDER = 0.05  # of a sum of squares, below which subtracting from it costs digits
+
+
+def pearson_whole(z: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Each pair's correlation, or infinity if it needs the raw values to be accurate.
+
+    `z` holds rows of length 1 that are centred on their own observed values, with NaN at gaps.
+    """
+    out = np.empty(len(source))
+    _whole(z, source.view(np.uint32), target.view(np.uint32), out)
+    return out
+
+
+def pearson_left_out(
+    z: np.ndarray, source: np.ndarray, target: np.ndarray, samples: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The correlations without each of `samples`, and which pairs need the raw values instead."""
+    out, unsafe = np.empty((len(source), len(samples))), np.empty(len(source), bool)
+    everyone = len(samples) == z.shape[1] and bool((samples[1:] > samples[:-1]).all())
+    ends = source.view(np.uint32), target.view(np.uint32)
+    _left_out(z, *ends, samples.view(np.uint64), everyone, out, unsafe)
+    return out, unsafe
+
+
+def typical(values: np.ndarray, rule: str) -> np.ndarray:
+    """The mean, median or mode of each row's observed values. The lowest of tied modes wins."""
+    if rule == "mean":
+        return np.nanmean(values, axis=1)
+    ordered, count = np.sort(values), np.count_nonzero(values == values, axis=1)
+    if rule == "mode":
+        return _modes(ordered, count)
+    rows = np.arange(len(values))
+    return ordered[rows, (count - 1) // 2] / 2 + ordered[rows, count // 2] / 2
+
+
+@kernel
+def _modes(ordered: np.ndarray, count: np.ndarray) -> np.ndarray:
+    out = np.full(len(ordered), np.nan)
+    for j in range(len(ordered)):
+        start, longest = 0, 0
+        for i in range(1, count[j] + 1):
+            if i == count[j] or ordered[j, i] != ordered[j, i - 1]:
+                if i - start > longest:
+                    out[j], longest = ordered[j, start], i - start
+                start = i
+    return out
+
+
+@summing_kernel
+def _moments(z: np.ndarray, j: int, k: int) -> tuple[float, float, float, float, float, float]:
+    """The shared count, both means, one over both lengths, and r, which is infinite if unsafe."""
+    n = sx = sy = sxx = syy = sxy = 0.0
+    for q in range(z.shape[1]):
+        shared = (z[j, q] == z[j, q]) & (z[k, q] == z[k, q])
+        x, y = z[j, q] if shared else 0.0, z[k, q] if shared else 0.0
+        n, sx, sy = n + (1.0 if shared else 0.0), sx + x, sy + y
+        sxx, syy, sxy = sxx + x * x, syy + y * y, sxy + x * y
+    mx, my = sx / n, sy / n
+    vx, vy = sxx - sx * mx, syy - sy * my
+    ix, iy = 1.0 / np.sqrt(vx), 1.0 / np.sqrt(vy)
+    # The rounding of z is relative to the whole row, so the shared part must be a fair share of it.
+    safe = (4 * vx > sxx) & (4 * vy > syy) & (min(vx, vy) * z.shape[1] > 0.01 * n)
+    return n, mx, my, ix, iy, (sxy - sx * my) * ix * iy if safe else np.inf
+
+
+@kernel
+def _whole(z: np.ndarray, source: np.ndarray, target: np.ndarray, out: np.ndarray) -> None:
+    for e in range(len(out)):
+        out[e] = _moments(z, source[e], target[e])[5]
+
+
+@kernel
+def _without(a: float, b: float, r: float) -> tuple[float, bool]:
+    rest_a, rest_b = 1.0 - a * a, 1.0 - b * b
+    extreme = (rest_a < LEAST_REMAINDER) | (rest_b < LEAST_REMAINDER)
+    return (r - a * b) / np.sqrt(rest_a * rest_b), extreme & (a == a) & (b == b)
+
+
+@kernel
+def _left_out(
+    z: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    samples: np.ndarray,
+    everyone: bool,
+    out: np.ndarray,
+    unsafe: np.ndarray,
+) -> None:
+    for e in range(len(out)):
+        j, k = source[e], target[e]
+        n, mx, my, ix, iy, r = _moments(z, j, k)
+        root, flagged = np.sqrt(n / (n - 1)), r == np.inf
+        ix, iy = ix * root, iy * root
+        if everyone:
+            for q in range(len(samples)):
+                out[e, q], extreme = _without((z[j, q] - mx) * ix, (z[k, q] - my) * iy, r)
+                flagged |= extreme
+        else:
+            for i in range(len(samples)):
+                x, y = z[j, samples[i]], z[k, samples[i]]
+                out[e, i], extreme = _without((x - mx) * ix, (y - my) * iy, r)
+                flagged |= extreme
+        unsafe[e] = flagged
