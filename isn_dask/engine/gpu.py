@@ -7,11 +7,14 @@ import numpy as np
 
 
 def factored_on_gpu(metric: Any) -> Any:
-    """The GPU form of a metric whose statistics are `pearson.edge_weight`'s factors z, u and b."""
+    """The GPU form of a metric that is `pearson.edge_weight` of its statistics' `u` and `b`.
+
+    The first of its statistics holds the rows whose products are the population edges.
+    """
     from isn_dask.kernels.gpu import device, factored
 
     def population(statistics: Any, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        return factored.row_products(statistics.z, source, target)
+        return factored.row_products(statistics[0], source, target)
 
     return replace(
         metric,

@@ -3,7 +3,8 @@
 import importlib
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import dask
@@ -15,6 +16,7 @@ from isn_dask.engine.cohort import Cohort
 from isn_dask.engine.devices import uses_gpu
 from isn_dask.engine.edges import AllPairs, Edges
 from isn_dask.engine.execute import active_client
+from isn_dask.engine.gpu import factored_on_gpu
 from isn_dask.engine.metrics import Metric
 from isn_dask.engine.resources import Budget, task_count
 from isn_dask.engine.statistics import NodeStatistics, bytes_to_prepare
@@ -51,6 +53,8 @@ class Recipe(Blocks):
         device: str,
         limit: Budget,
     ) -> None:
+        if metric.name in ("pearson", "dot") and metric.gpu is None:  # INTERIM
+            metric = replace(metric, gpu=partial(factored_on_gpu, metric))
         self.cohort, self.edges, self.metric, self.device = cohort, edges, metric, device
         self.shape, self.dtype = (cohort.n_samples, len(edges)), dtype
         self.token = digest(cohort.token, edges.token, metric.token, dtype.name)
@@ -157,8 +161,8 @@ class Recipe(Blocks):
         if n_edges > MOST_BANDS * width:
             raise InputError(
                 f"{n:,} samples × {n_edges:,} edges would be "
-                f"{size_text(n * n_edges * self.dtype.itemsize)}, in over {MOST_BANDS:,} tasks. Use a "
-                "scaffold, sets of features, or fewer features."
+                f"{size_text(n * n_edges * self.dtype.itemsize)}, in over {MOST_BANDS:,} tasks. "
+                "Use a scaffold, sets of features, or fewer features."
             )
         slabs = -(-n * width // max(1, int(block_values))) if self._splits_samples else 1
         self.block_shape = (-(-n // slabs), width)

@@ -31,7 +31,7 @@ class Sums:
     row_shift: np.ndarray | None = None
 
     def add(self, totals: Totals, piece: Piece) -> None:
-        values = piece.values.astype(self.dtype, copy=False)
+        values, xp = piece.values.astype(self.dtype, copy=False), gram.array_module(piece.values)
         weights = None if self.weights is None else self.weights[as_key(piece.columns)]
         if self.standardize or self.metric == "euclidean":
             gappy = gram.centre(values, self.standardize, self.noise)
@@ -39,11 +39,11 @@ class Sums:
             gappy = np.isnan(values).any(axis=0)
             self._check(values)
         if self.row_shift is not None:
-            values -= np.asarray(self.row_shift, self.dtype, like=values)[:, None]
+            values -= xp.asarray(self.row_shift, self.dtype)[:, None]
 
-        root = np.ones(values.shape[1], self.dtype, like=values)
+        root = xp.ones(values.shape[1], self.dtype)
         if weights is not None:
-            root = np.sqrt(np.asarray(weights, self.dtype, like=values))
+            root = xp.asarray(np.sqrt(weights), self.dtype)
         _add(totals, "count", np.float64(values.shape[1] if weights is None else weights.sum()))
         if self.metric == "chi2":
             sums = totals.setdefault("chi2", np.zeros((len(values),) * 2))
@@ -80,7 +80,7 @@ class Sums:
             lost["lost_sums"] = part @ weighted.T
         for key in (*lost, "both_lost"):
             if key not in totals:
-                totals[key] = np.zeros((len(values),) * 2, like=values)
+                totals[key] = gram.array_module(values).zeros((len(values),) * 2)
         for key, term in lost.items():
             totals[key][:, rows] += term
         totals["both_lost"][rows[:, None], rows] += weighted @ weighted.T

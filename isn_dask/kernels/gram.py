@@ -75,6 +75,11 @@ def products(values: Any) -> Any:
     return values @ values.T if isinstance(values, np.ndarray) else _gpu().products(values)
 
 
+def array_module(values: Any) -> Any:
+    """NumPy or CuPy, whichever holds `values`."""
+    return np if isinstance(values, np.ndarray) else _gpu().cupy
+
+
 def _gpu() -> Any:
     return importlib.import_module("isn_dask.kernels.gpu.gram")
 

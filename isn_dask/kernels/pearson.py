@@ -310,8 +310,10 @@ def _gather(
         for j in range(len(uq)):
             factors[j, 0], factors[j, 1] = uq[j], bq[j]
         for e in range(len(r)):
-            fj, fk = factors[source[e]], factors[target[e]]
-            row[e] = _edge_weight(r[e], fj[0], fk[0], fj[1], fk[1], inverse)
+            j, k = source[e], target[e]
+            row[e] = _edge_weight(
+                r[e], factors[j, 0], factors[k, 0], factors[j, 1], factors[k, 1], inverse
+            )
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Pearson networks and their distances, from a DataFrame to a computed result."""
 
 import tempfile
+import warnings
 
 from tests.benchmarks import peers
 from tests.benchmarks.harness import faster, measure, within
@@ -28,6 +29,7 @@ def tractor_dense(n, p, device="cpu"):
     from isn_tractor.ibisn import dense_isn
 
     data = cohort(n, p)
+    warnings.filterwarnings("ignore", "The given NumPy array is not writable")
 
     def work():
         for _ in dense_isn(data, device=torch.device(device)):

@@ -1,5 +1,6 @@
 """The peers' own environments, made under `.peers/` on first use."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -9,6 +10,8 @@ from tests.benchmarks.harness import ROOT
 
 
 def isn_tractor():
+    if importlib.util.find_spec("isn_tractor"):  # as on a machine that cannot install anything
+        return sys.executable
     # Its own pins are years old and bring CUDA; it runs on current libraries.
     libraries = ["torch==2.13.0", "numpy", "pandas", "scipy", "scikit-learn", "numba"]
     return _environment(

@@ -14,7 +14,7 @@ from isn_dask.engine.networks import lazy_arrays
 from isn_dask.engine.recipe import Recipe
 from isn_dask.errors import InputError
 from isn_dask.io.stores.contents import Contents
-from isn_dask.schema import EDGE, FEATURE, POPULATION, SAMPLE, SOURCE, TARGET, WEIGHT, weights_of
+from isn_dask.schema import EDGE, FEATURE, SAMPLE, SOURCE, TARGET, weights_of
 
 PREFIX = "definition_"  # of every variable and dimension that the networks themselves do not show
 
@@ -106,6 +106,6 @@ def _untouched(nets: xr.Dataset) -> View:
             return view
     raise InputError(
         "A compact store takes networks as `networks` made them, or a selection of their samples "
-        f"and edges. These were changed, computed or read from a full store, or differ from `{WEIGHT}` "
-        f"and `{POPULATION}` in their variables. Save a full store."
+        "and edges. These were changed, computed or read from a full store, or have other "
+        "variables along `edge`. Save a full store."
     )

@@ -16,19 +16,19 @@ from isn_dask.kernels import gram, pearson
 SAMPLES_PER_THREAD = 4  # `sweep` is unrolled to match
 
 
-def _compiled(function: Callable[..., Any], device: bool = False) -> Any:
+def _rawkernel(function: Callable[..., Any], device: bool = False) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*experimental", FutureWarning)
         # In the default mode a literal such as 1.0 would be a float32.
         return jit.rawkernel(mode="numpy", device=device)(function)
 
 
-edge_weight = _compiled(pearson.edge_weight, device=True)
-extreme_weight = _compiled(pearson.extreme_weight, device=True)
-column_factor = _compiled(gram.column_factor, device=True)
+edge_weight = _rawkernel(pearson.edge_weight, device=True)
+extreme_weight = _rawkernel(pearson.extreme_weight, device=True)
+column_factor = _rawkernel(gram.column_factor, device=True)
 
 
-@_compiled
+@_rawkernel
 def sweep(
     u: Any,
     b: Any,
@@ -70,7 +70,7 @@ def sweep(
                 out[i3 * stride + e] = edge_weight(c, u[q3 + j], u3, b[q3 + j], b3, inverse)
 
 
-@_compiled
+@_rawkernel
 def gather(
     u: Any,
     b: Any,
@@ -94,7 +94,7 @@ def gather(
             out[i * stride + e] = edge_weight(c, u[q + j], u[q + k], b[q + j], b[q + k], inverse)
 
 
-@_compiled
+@_rawkernel
 def repair(
     z: Any,
     u: Any,
@@ -124,7 +124,7 @@ def repair(
                     out[order[i] * stride + e] = weight
 
 
-@_compiled
+@_rawkernel
 def centre(values: Any, n: Any, width: Any, scale: Any, noise: Any, gappy: Any) -> None:
     """As `gram.centre_columns`. A thread takes one column."""
     e = int64(jit.blockIdx.x) * jit.blockDim.x + jit.threadIdx.x

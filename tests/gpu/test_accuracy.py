@@ -1,0 +1,67 @@
+import dask
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import isn_dask as isn
+from tests.engine.test_networks import awkward_tables, normal
+from tests.oracle import assert_accurate, leave_one_out
+
+pytestmark = pytest.mark.usefixtures("gpu")
+
+
+def with_extremes(n, p):
+    x = normal(n, p)
+    x[2, [1, 5]], x[3, 6], x[:, 8], x[0, 8] = 1e8, -1e5, 0, 1
+    return x
+
+
+@settings(max_examples=12, suppress_health_check=list(HealthCheck))
+@given(awkward_tables(), st.sampled_from(["float32", "float64"]), st.integers(2000, 40_000))
+def test_dense_weights_match_the_loop(x, dtype, block_bytes):
+    with dask.config.set({"isn_dask.block_bytes": block_bytes}):
+        weight = isn.networks(x, dtype=dtype, device="gpu").weight.values
+    assert_accurate(weight, leave_one_out(x))
+
+
+@pytest.mark.parametrize("step", [1, 7])
+@pytest.mark.parametrize("samples", [list(range(11)), [2], [3, 2, 2, 10, 0]])
+def test_scaffolds_and_chosen_samples_in_many_slabs(monkeypatch, step, samples):
+    monkeypatch.setattr("isn_dask.kernels.gpu.device.SLAB_BYTES", 2000)
+    x, pairs = with_extremes(11, 37), np.transpose(np.triu_indices(37, 1))[::step]
+    nets = isn.networks(x, pairs, dtype="float64", device="gpu").isel(sample=samples).compute()
+    assert_accurate(nets.weight, leave_one_out(x)[samples, ::step])
+    assert_accurate(nets.population, np.corrcoef(x.T)[tuple(pairs.T)])
+
+
+@pytest.mark.parametrize("metric", ["correlation", "euclidean", "hamming"])
+@pytest.mark.parametrize("options", [{}, {"standardize": False, "weights": np.arange(435.0)}])
+@pytest.mark.parametrize("free_bytes", [2**33, 20_000], ids=["roomy", "full card"])
+def test_distances_match_the_cpu(monkeypatch, metric, options, free_bytes):
+    monkeypatch.setattr("isn_dask.kernels.gpu.gram.BATCH", 100)
+    monkeypatch.setattr("isn_dask.kernels.gpu.device.free_bytes", lambda: free_bytes)
+    x = with_extremes(9, 30)
+    views = [isn.networks(x, device=device) for device in ("gpu", "cpu")]
+    views = [nets.weight > 0.1 for nets in views] if metric == "hamming" else views
+    actual, expected = (isn.distances(view, metric=metric, **options) for view in views)
+    assert isinstance(actual.data, np.ndarray)
+    np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
+    assert metric == "hamming" or actual.attrs["devices"][0].startswith("gpu")
+
+
+def test_a_store_is_the_same_whichever_device_wrote_it(tmp_path):
+    x = with_extremes(9, 25)
+    saved = isn.save(isn.networks(x), tmp_path / "gpu")
+    isn.save(isn.networks(x, device="cpu"), tmp_path / "cpu")
+    assert saved.devices[0].startswith("gpu")
+    assert (tmp_path / "gpu/zarr.json").read_text() == (tmp_path / "cpu/zarr.json").read_text()
+    assert_accurate(isn.load(tmp_path / "gpu").weight, leave_one_out(x))
+
+
+def test_doctor_checks_both_devices():
+    from isn_dask.runtime.doctor import examine
+
+    errors = examine()["errors"]
+    assert len(errors) == 2
+    assert max(errors.values()) < 1e-9
