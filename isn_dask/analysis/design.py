@@ -118,9 +118,10 @@ def _covariates(covariates: Any, samples: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(index=samples)
     if isinstance(covariates, xr.DataArray):
         covariates = covariates.to_pandas()
-    if isinstance(covariates, pd.DataFrame | pd.Series | dict):
-        is_series = isinstance(covariates, pd.Series)
-        columns = dict((covariates.to_frame() if is_series else covariates).items())
+    if isinstance(covariates, pd.Series):
+        covariates = covariates.to_frame()
+    if isinstance(covariates, pd.DataFrame | dict):
+        columns = dict(covariates.items())
     else:
         columns = {name: own.to_numpy() for name, own in pd.DataFrame(covariates).items()}
     series = {name: by_sample(own, "covariates", samples) for name, own in columns.items()}
@@ -156,8 +157,9 @@ def _design(is_case: pd.Series, covariates: pd.DataFrame, pairs: pd.Series | Non
     for name, term in terms:
         before = len(nuisance)
         for vector in term:
-            if length := np.linalg.norm(left := _residual(vector, nuisance)):
-                nuisance = np.vstack([nuisance, left / length])
+            left = _residual(vector, nuisance)
+            if left.any():
+                nuisance = np.vstack([nuisance, left / np.linalg.norm(left)])
         if len(nuisance) == before:
             note(f"The covariate {name!r} adds nothing to the rest of the model, and was left out.")
     contrast = _residual(group, nuisance)

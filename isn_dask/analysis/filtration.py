@@ -13,7 +13,7 @@ from isn_dask.engine.reduce import Piece, Totals, reduce_columns
 from isn_dask.engine.selection import check_fits, fetch
 from isn_dask.errors import InputError
 from isn_dask.fusion.options import whole_number
-from isn_dask.kernels.filtration import count_bins
+from isn_dask.kernels.filtration import count_bins, even_thresholds
 from isn_dask.notes import recording
 from isn_dask.schema import NOTES, SAMPLE
 
@@ -79,7 +79,7 @@ def _thresholds(table: xr.DataArray, thresholds: Any, absolute: bool) -> np.ndar
     if isinstance(thresholds, Integral):
         count = whole_number("thresholds", thresholds, least=2)
         check_fits(f"Curves of {count:,} thresholds", 16 * count * len(table))
-        return np.unique(np.linspace(*_range(table.data, absolute), count))
+        return np.unique(even_thresholds(*_range(table.data, absolute), count))
     levels = pd.to_numeric(np.ravel(thresholds), errors="coerce").astype(np.float64)
     if not (levels.size and np.isfinite(levels).all()):
         raise InputError("`thresholds` must be a count, or a list of finite numbers.")

@@ -84,7 +84,7 @@ def _summed(nets: xr.Dataset, array: Any, absolute: bool) -> tuple[np.ndarray, .
     if total.lost is None:
         return total.weights, total.degree, np.zeros(n_samples, bool)
     total.weights[(total.lost == total.degree) & (total.degree > 0)] = np.nan
-    return total.weights, total.degree, total.lost.any(axis=1)
+    return total.weights, total.degree, total.lost.sum(axis=1) > 0
 
 
 def _add(absolute: bool, total: _Sums, piece: Piece) -> None:

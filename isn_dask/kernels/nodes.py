@@ -44,7 +44,7 @@ def add_runs(
                 gappy |= w != w
                 w = (abs(w) if absolute else w) if w == w else np.float32(0)
                 out[k + t] += w
-                total += w
+                total += float(w)
             out[source[e]] += total
     return gappy
 

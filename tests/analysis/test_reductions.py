@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import isn_dask as isn
 from isn_dask.engine.recipe import Recipe
+from isn_dask.kernels.filtration import even_thresholds
 from tests.analysis.forms import labels_of, table, tensor, with_weights
 from tests.oracle import leave_one_out
 
@@ -139,7 +140,8 @@ def test_overlap_marks_where_any_two_bands_meet():
 
 
 @given(
-    st.lists(st.floats(-1e30, 1e30) | st.floats(-1, 1), min_size=1, max_size=12),
+    st.lists(st.floats(-1e30, 1e30) | st.floats(-1, 1), min_size=1, max_size=12)
+    | st.builds(even_thresholds, st.floats(-9, 1), st.floats(1.5, 9), st.integers(2, 300)),
     st.sampled_from([np.float32, np.float64]),
 )
 def test_counts_are_exact_at_any_thresholds(thresholds, dtype):

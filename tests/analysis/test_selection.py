@@ -101,7 +101,7 @@ def test_bad_names_are_explained(call, message):
 def test_results_too_large_for_memory_are_refused():
     nets = isn.networks(table(6, 20_000))
     with dask.config.set({"isn_dask.memory": "1GB"}):
-        with pytest.raises(isn.ResourceError, match="1,199,940,000 rows.*select"):
+        with pytest.raises(isn.ResourceError, match=r"1,199,940,000 rows.*select"):
             isn.to_frame(nets)
         with pytest.raises(isn.ResourceError, match=r"20,000 features takes 1\.6 GB"):
             isn.adjacency(nets, "s00")
