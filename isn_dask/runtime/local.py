@@ -15,6 +15,9 @@ from isn_dask.errors import ResourceError
 
 LOOPBACK = "127.0.0.1"
 GPU_WORKER_THREADS = 4  # enough to write some blocks while the card computes the next
+QUIET = logging.CRITICAL  # a task's error is raised here, so workers need not print it too
+# Ctrl-C reaches every process of the terminal. This one takes it, and then stops the workers.
+IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 
 SETTINGS: dict[str, Any] = {
     # Dask's HTTP ports cannot be closed and ask for no key, so they get nothing to serve.
@@ -62,23 +65,21 @@ def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> SpecCluster:
         "protocol": "tls://",
         "security": security,
     }
-    memory_limit = MEMORY_LIMIT // workers
+    each = {
+        "memory_limit": MEMORY_LIMIT // workers,
+        "env": ONE_BLAS_THREAD,
+        "preload": [IGNORE_CTRL_C, *dask.config.get("distributed.worker.preload")],
+        "silence_logs": QUIET,
+        **listen,
+    }
     if not gpu_ids:
         return LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,
-            memory_limit=memory_limit,
-            env=ONE_BLAS_THREAD,
             scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.ERROR,
-            **listen,
+            **each,
         )
-    options = listen | {
-        "dashboard": False,
-        "nthreads": threads,
-        "memory_limit": memory_limit,
-        "silence_logs": logging.ERROR,
-    }
+    options = each | {"dashboard": False, "nthreads": threads}
     return SpecCluster(
         scheduler={"cls": Scheduler, "options": listen | {"port": 0, "dashboard": False}},
         workers={
@@ -89,5 +90,5 @@ def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> SpecCluster:
             for gpu in gpu_ids
         },
         security=security,
-        silence_logs=logging.ERROR,
+        silence_logs=QUIET,
     )

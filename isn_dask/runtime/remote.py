@@ -1,14 +1,15 @@
 """Joining a cluster that is already running."""
 
+import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client, Security
 from distributed.comm import parse_address
-from distributed.utils import json_load_robust
+from distributed.utils import json_load_robust, silence_logging_cmgr
 
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.notes import log
@@ -30,9 +31,21 @@ def join(address: str | None, file: str | os.PathLike[str] | None) -> Iterator[C
             f"Could not connect to the scheduler at {address} ({_root_cause(error)}). Check that "
             "it is running there, and that both sides use the same protocol and TLS keys."
         ) from error
-    with client:
-        _await_worker(client, address)
-        yield client
+    with ExitStack() as stack:
+        stack.enter_context(client)
+        try:
+            _await_worker(client, address)
+            yield client
+        except Exception as error:
+            if client.status == "running":
+                raise
+            # Closing a client that is trying to reconnect logs a traceback.
+            with silence_logging_cmgr(logging.CRITICAL):
+                stack.close()
+            raise ResourceError(
+                f"Lost the connection to the scheduler at {address}. Once it is back, run the "
+                "same command again: finished blocks are kept."
+            ) from error
 
 
 def _read_address(file: str, patience: float) -> str:

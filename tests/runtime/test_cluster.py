@@ -1,7 +1,9 @@
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from http.client import HTTPConnection
 
 import click
@@ -16,7 +18,7 @@ from isn_dask.cli.cluster_options import cluster_options
 from isn_dask.engine import devices, execute
 from isn_dask.engine.resources import LIBRARY_BYTES
 from isn_dask.runtime.gpus import choose_gpus
-from tests.runtime.processes import free_port, listening
+from tests.runtime.processes import SCRIPTS, free_port, listening, running
 
 IMPATIENT = {"distributed.comm.timeouts.connect": "0.3s", "isn_dask.worker_timeout": "0.2s"}
 
@@ -82,7 +84,10 @@ def test_local_workers_are_private_quiet_and_leave_nothing_behind(where, three_g
         assert execute.active_client() is client
         assert list(client.nthreads().values()) == [3, 3]
         assert dask.config.get("isn_dask.memory") == (2e9 - LIBRARY_BYTES) / 2
-        pids = client.run(os.getpid).values()
+        pids = list(client.run(os.getpid).values())
+        for pid in pids:  # Ctrl-C is for this process to handle
+            os.kill(pid, signal.SIGINT)
+        assert list(client.run(os.getpid).values()) == pids
         if "gpus" in where:
             seen = client.run(os.getenv, "CUDA_VISIBLE_DEVICES")
             assert sorted(seen.values()) == ["5", "GPU-8f6e"]
@@ -194,6 +199,24 @@ def test_cluster_without_workers_reached_over_tls(empty_cluster):
 def test_wrong_key(empty_cluster):
     with dask.config.set(IMPATIENT | tls_settings(Security.temporary())):
         assert "TLS keys" in refusal(isn.ResourceError, scheduler=empty_cluster.scheduler_address)
+
+
+def test_scheduler_lost_mid_run(tmp_path):
+    listen = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    listen += ["--scheduler-file", tmp_path / "scheduler.json"]
+
+    def lose(scheduler):
+        with isn.cluster(scheduler_file=tmp_path / "scheduler.json") as client:
+            waiting = client.submit(time.sleep, 600)
+            scheduler.kill()
+            waiting.result()
+
+    with (
+        running([SCRIPTS / "dask", "scheduler", "--port", "0", *listen]) as scheduler,
+        running([SCRIPTS / "dask", "worker", "--no-nanny", *listen]),
+        pytest.raises(isn.ResourceError, match="Lost the connection to the scheduler"),
+    ):
+        lose(scheduler)
 
 
 def test_script_without_a_main_guard_is_told_so(tmp_path):
