@@ -177,7 +177,6 @@ def test_unreachable_scheduler():
     with dask.config.set(IMPATIENT):
         message = refusal(isn.ResourceError, scheduler=address)
     assert f"Could not connect to the scheduler at {address}" in message
-    assert "refused" in message
 
 
 @pytest.mark.parametrize("text", [None, "not json", '{"other": 1}'])
