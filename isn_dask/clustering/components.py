@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from isn_dask.clustering.labels import cluster_count, labelled
-from isn_dask.clustering.rotation import discretize, spread_starts
-from isn_dask.clustering.spectrum import normalized_eigenpairs
+from isn_dask.clustering.labels import labelled
+from isn_dask.clustering.spectrum import spectral
 from isn_dask.fusion.cohort import one_network
 from isn_dask.fusion.graphs import neighbor_graph, symmetrize
 from isn_dask.fusion.options import neighbor_count
@@ -32,10 +31,9 @@ def neighbor_clusters(
     count = neighbor_count(neighbors, len(cohort))
     graph = neighbor_graph(symmetrize(values), count, mutual=mutual and n_clusters is None)
     if n_clusters is not None:
-        k = cluster_count(n_clusters, len(cohort))
-        vectors = normalized_eigenpairs(graph, k, tolerance=1e-9)[1]
-        groups = discretize(vectors, spread_starts(len(cohort), k))
-        return labelled(cohort, groups, wanted=k, method="neighbors", neighbors=count)
+        labels = spectral(cohort.square(graph.toarray()), n_clusters=n_clusters)
+        labels.attrs |= {"method": "neighbors", "neighbors": count}
+        return labels
     groups = connected_components(graph, directed=False)[1]
     lone = np.bincount(groups)[groups] == 1
     links = values[lone] * ~lone

@@ -4,7 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from isn_dask.engine.execute import one_blas_thread
+from isn_dask.fusion.threads import in_threads
+
 _DENSE_UP_TO = 200  # samples; LAPACK is quicker below this
+_BAND = 512
 
 
 def leading_eigenpairs(
@@ -22,11 +26,37 @@ def leading_eigenpairs(
     can miss those, and well-separated clusters produce exactly them. Columns of `guess` that lie
     near the answer save steps.
     """
-    width = count + 2
-    if n <= max(_DENSE_UP_TO, 8 * width):
+    # BLAS's own threads stall these many small calls for seconds when the machine is busy.
+    with one_blas_thread():
+        if n > max(_DENSE_UP_TO, 8 * (count + 2)):
+            return _block_lanczos(multiply, n, count, tolerance, guess)
         values, vectors = np.linalg.eigh(multiply(np.eye(n)))
         return values[::-1][:count], vectors[:, ::-1][:, :count]
-    rng = np.random.default_rng(0)
+
+
+def times(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """rows @ matrix for use in `multiply`, with bands of a large matrix shared by threads."""
+    n = matrix.shape[0]
+    if n < 2 * _BAND:
+        return rows @ matrix
+    out = np.empty(rows.shape)
+
+    def fill(part: int, parts: int) -> None:
+        for left in range(part * _BAND, n, parts * _BAND):
+            out[:, left : left + _BAND] = rows @ matrix[:, left : left + _BAND]
+
+    in_threads(fill, entries=matrix.size)
+    return out
+
+
+def _block_lanczos(
+    multiply: Callable[[np.ndarray], np.ndarray],
+    n: int,
+    count: int,
+    tolerance: float,
+    guess: np.ndarray | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    width, rng = count + 2, np.random.default_rng(0)
     basis, projected = np.empty((0, n)), np.empty((0, 0))
     block = rng.standard_normal((width, n))
     if guess is not None:
@@ -47,7 +77,7 @@ def leading_eigenpairs(
             residuals = np.linalg.norm(mixes[-len(block) :].T @ remainder, axis=1)
             if len(basis) == n or residuals.max() <= tolerance * scale:
                 return values, basis.T @ mixes
-            next_check = 1.2 * len(basis) + width
+            next_check = 6 * len(basis) // 5 + width
         # The noise replaces directions that the matrix has annihilated.
         noise = 1e-16 * (np.abs(overlap).max() or 1.0) * rng.standard_normal(remainder.shape)
         block = _orthonormal((remainder + noise)[: n - len(basis)], basis)

@@ -12,7 +12,7 @@ import xarray as xr
 from isn_dask.clustering.labels import candidate_counts, cluster_count, labelled
 from isn_dask.clustering.partitioners import LINKAGES, from_distances
 from isn_dask.clustering.resampling import connectivity, repeat
-from isn_dask.clustering.rotation import discretize, spread_starts
+from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_starts
 from isn_dask.clustering.spectrum import normalized_eigenpairs
 from isn_dask.errors import InputError
 from isn_dask.fusion import options
@@ -216,10 +216,10 @@ def _by_spectrum(
 ) -> np.ndarray:
     # Leaving samples out moves the vectors far more than this tolerance does.
     vectors = normalized_eigenpairs(
-        submatrix(network, chosen), counts[-1], tolerance=1e-4, guess=whole[chosen]
+        submatrix(network, chosen), counts[-1], tolerance=1e-5, guess=whole[chosen]
     )[1]
     start = spread_starts(len(chosen), counts[-1], most=1)
-    return np.array([discretize(vectors[:, :k], start) for k in counts])
+    return np.array([discretize(vectors[:, :k], start, SNFTOOL_ROUNDS) for k in counts])
 
 
 def _pearson_distances(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """PINS (Nguyen et al. 2017): prefer the partition that added noise disturbs least."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from isn_dask.clustering.resampling import connectivity, repeat
 from isn_dask.clustering.scaling import coordinates
 from isn_dask.clustering.spectrum import CANDIDATES
 from isn_dask.engine.distances import distances
-from isn_dask.fusion.cohort import Cohort, Views
+from isn_dask.fusion.cohort import Cohort, Views, is_several
 from isn_dask.fusion.options import fraction, one_of, whole_number
 from isn_dask.fusion.tables import complete_values, join_views, principal_scores, standardized
 from isn_dask.schema import Table, is_networks, weights_of
@@ -78,7 +78,7 @@ def pins(
     one_of("algorithm", algorithm, ALGORITHMS)
     whole_number("perturbations", perturbations, least=1)
     cutoff = fraction("agreement", agreement)
-    cohort, tables = join_views(views if isinstance(views, Mapping | list | tuple) else [views])
+    cohort, tables = join_views(views if is_several(views) else [views])
     counts = candidate_counts(candidates, len(cohort))
     if n_clusters is not None:
         n_clusters = cluster_count(n_clusters, len(cohort))
@@ -145,6 +145,9 @@ def _placing(
 def _stablest(
     points: np.ndarray, noise: float, counts: list[int], algorithm: str, times: int, seed: int
 ) -> _View:
+    if not points.any():  # identical samples cannot be split
+        runs = np.zeros((1, len(points)), np.int16)
+        return _View(runs[0], dict.fromkeys(counts, np.nan), runs, np.ones(1))
     step = partial(_perturbed, points, noise, counts, algorithm)
     seconds = 1e-3 + 4e-8 * points.size * sum(counts)
     runs = np.stack(

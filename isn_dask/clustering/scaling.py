@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from isn_dask.clustering.eigen import leading_eigenpairs
+from isn_dask.clustering.eigen import leading_eigenpairs, times
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import one_distance_matrix, one_network
 from isn_dask.fusion.graphs import symmetrize
@@ -38,7 +38,7 @@ def coordinates(inner: np.ndarray, dimensions: int) -> np.ndarray:
     """V·√Λ for the leading eigenpairs of a symmetric matrix with its rows and columns centred."""
 
     def multiply(rows: np.ndarray) -> np.ndarray:
-        product = (rows - rows.mean(axis=1, keepdims=True)) @ inner
+        product = times(rows - rows.mean(axis=1, keepdims=True), inner)
         return product - product.mean(axis=1, keepdims=True)
 
     values, vectors = leading_eigenpairs(multiply, len(inner), dimensions)

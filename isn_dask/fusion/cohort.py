@@ -23,6 +23,7 @@ Views: TypeAlias = Sequence[Table] | Mapping[str, Table]
 """Several views of the same samples: a list, or a dict by view name."""
 
 LEAST_SAMPLES = 3
+_NOISE = 3e-7  # of the median distance
 
 
 def shared_samples(ids: Mapping[str, Iterable[Any]], *, keep_all: bool = False) -> pd.Index:
@@ -101,9 +102,14 @@ def submatrix(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return out
 
 
+def is_several(views: Any) -> bool:
+    """Whether `views` is a collection of views. A Dataset is a mapping too, but is one view."""
+    return isinstance(views, Mapping | list | tuple) and not isinstance(views, xr.Dataset)
+
+
 def named(views: Views) -> dict[str, Table]:
     """Views by name; those of a list are `view 1`, `view 2` and so on."""
-    if not isinstance(views, Mapping | list | tuple) or not views:
+    if not is_several(views) or not views:
         raise InputError(
             f"Expected a list or dict with at least one view, but got a {type(views).__name__}."
         )
@@ -156,6 +162,10 @@ def one_distance_matrix(matrix: Table) -> tuple[Cohort, np.ndarray]:
             "affinities, they can be fused or clustered as they are."
         )
     np.fill_diagonal(values, 0)
+    # Distances found from inner products leave identical samples apart by a root of the rounding
+    # error, which would decide their ties by the input's order.
+    noise = _NOISE ** (2 if labelled.attrs.get("squared") else 1)
+    values[values < noise * np.median(values[:: 1 + len(values) // 32])] = 0
     return cohort, symmetrize(values)
 
 

@@ -60,6 +60,16 @@ def neighbor_graph(values: np.ndarray, count: int, *, mutual: bool) -> "csr_arra
     return (chosen.minimum(chosen.T) if mutual else chosen.maximum(chosen.T)).tocsr()
 
 
+def reachable(values: np.ndarray, start: np.ndarray, *, least: float = TINY) -> np.ndarray:
+    """The samples that entries above `least` lead to, row to column, from those in `start`."""
+    reached, waiting = start.copy(), list(np.flatnonzero(start))
+    while waiting and not reached.all():
+        found = np.flatnonzero((values[waiting.pop()] > least) & ~reached)
+        reached[found] = True
+        waiting.extend(found)
+    return reached
+
+
 def reciprocal(sums: np.ndarray) -> np.ndarray:
     """1 / sums, and 0 where there is nothing to scale."""
     return np.divide(1.0, sums, out=np.zeros(sums.shape), where=sums > TINY)

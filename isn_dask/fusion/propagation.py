@@ -8,7 +8,7 @@ import pandas as pd
 
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import Cohort, by_sample, one_network
-from isn_dask.fusion.graphs import row_normalized
+from isn_dask.fusion.graphs import reachable, row_normalized
 from isn_dask.fusion.options import fraction, one_of
 from isn_dask.notes import counted, note, some
 from isn_dask.schema import Table
@@ -111,7 +111,7 @@ def _spread(
     if held:  # staying put changes nothing in the limit, and a large self-affinity costs digits
         np.fill_diagonal(values, 0)
     walk = row_normalized(values, out=values)
-    reached = _reaching(walk, known)
+    reached = reachable(walk.T, known, least=_LEAST_STEP)
     scores = np.zeros((len(cohort), seeds.shape[1]))
     scores[known] = seeds
     if held:
@@ -126,17 +126,6 @@ def _spread(
             f"{some(lost)}."
         )
     return scores
-
-
-def _reaching(walk: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The samples from which a walk can come to a known one."""
-    reached, frontier = known.copy(), known
-    while frontier.any():
-        rest = np.flatnonzero(~reached)
-        linked = (walk[np.ix_(rest, frontier)] > _LEAST_STEP).any(axis=1)
-        frontier = np.isin(np.arange(len(known)), rest[linked])
-        reached |= frontier
-    return reached
 
 
 def _solve(steps: np.ndarray, sources: np.ndarray) -> np.ndarray:

@@ -32,8 +32,9 @@ def wsnf(
     """Weighted SNF (Xu et al. 2016) of tables or networks; `views` are not affinities here.
 
     `ranks` is a Series of importances by feature, such as `pagerank`'s, or a list or dict with one
-    such Series for each view. The steps are `wsnf_weights`, `distances` with those weights and no
-    standardising, `affinity` and `snf`. `squared=True` gives CancerSubtypes' numbers.
+    such Series for each view. The steps are `wsnf_weights`, `distances` with those weights,
+    `affinity` and `snf`. Tables are not standardised, and networks get their usual correlation
+    distance. `squared=True` gives CancerSubtypes' numbers.
     """
     cohort, tables = join_views(views)
     each = dict.fromkeys(tables, ranks) if isinstance(ranks, pd.Series) else named(ranks)
@@ -45,7 +46,7 @@ def wsnf(
     for name, table in tables.items():
         view = restricted(table, cohort)
         weights = wsnf_weights(view, each[name], beta=beta).to_numpy()
-        apart = distances(view, standardize=False, weights=weights, squared=squared)
+        apart = distances(view, standardize=is_networks(view), weights=weights, squared=squared)
         affinities[name] = affinity(apart, neighbors=neighbors, sigma=sigma)
     fused = snf(affinities, neighbors=neighbors, iterations=iterations)
     return fused if len(tables) == 1 else fused.assign_attrs(method="wsnf", beta=beta)
@@ -93,10 +94,8 @@ def _ranks_of(features: pd.Index, ranks: Any) -> np.ndarray:
             f"No feature has a rank: the view has {some(features, 3)}, and the ranks are for "
             f"{some(given.index, 3)}. Use the same kind of id in both."
         )
-    if len(unranked := features[own.isna()]):
-        note(
-            f"Gave the least rank to {counted(len(unranked), 'feature')} with none: {some(unranked)}."
-        )
+    if len(absent := features[own.isna()]):
+        note(f"Gave the least rank to {counted(len(absent), 'unranked feature')}: {some(absent)}.")
     return own.fillna(own.min()).to_numpy(dtype=np.float64)
 
 

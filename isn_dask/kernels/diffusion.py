@@ -1,9 +1,10 @@
 """S·Q·Sᵀ for a neighbour graph S and a dense Q, a panel of WIDTH columns at a time.
 
-A panel fits the cache, so the rows that S picks from it come from there and not from memory.
+A panel fits the cache, so the rows that S picks from it come from there and not from memory. Its
+rows are handled as single vector values, since the compiler leaves such short loops scalar.
 
 SNF's matrices are symmetric, and only their lower halves are kept, in `lower[view]`: panel p holds
-rows p·WIDTH onwards of its columns, from `panel_start(p)`. They are kept unnormalised too: entry
+rows p·WIDTH onwards of its columns, from `_panel_start(p)`. They are kept unnormalised too: entry
 (i, j) of the normalised matrix is the stored one times `scales[view, i] + scales[view, j]`. The
 samples are padded with zeros to whole panels.
 """
@@ -14,106 +15,165 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
-from isn_dask.kernels.jit import kernel, summing_kernel
+from isn_dask.kernels.jit import kernel
 
 WIDTH = 32
-_LANES = 8
+_LINE = 8  # values in a cache line
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load spans two."""
     size = int(np.prod(shape))
-    raw = np.zeros(size + _LANES)
+    raw = np.zeros(size + _LINE)
     return raw[-raw.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
-def _data(context: Any, builder: Any, signature: Any, args: Any, position: int) -> Any:
-    return context.make_array(signature.args[position])(context, builder, args[position]).data
+# Vector values, which LLVM splits to suit the processor. Positions count a C-ordered array's
+# values from its start, whatever its shape.
+
+_intrinsic: Any = intrinsic  # callers do not pass the first parameter, which its type misses
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_INT = ir.IntType(32)
 
 
-def _vector_at(builder: Any, data: Any, offset: Any, length: int) -> Any:
-    vector = ir.VectorType(ir.DoubleType(), length)
-    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+class _RowType(types.Type):
+    pass
+
+
+_ROW = _RowType("panel_row")
+register_model(_RowType)(lambda manager, row: models.PrimitiveModel(manager, row, _VECTOR))
+
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, position: Any, to: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [position]), to.as_pointer())
 
 
 def _lanes(order: list[int]) -> Any:
-    return ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return ir.Constant(ir.VectorType(_INT, len(order)), order)
 
 
-@intrinsic
-def _weighted_row(
-    _: Any, columns: Any, weights: Any, row: Any, panel: Any, out: Any, out_row: Any
-) -> Any:
-    """out[out_row] = weights[row] @ panel[columns[row]].
+@_intrinsic
+def _load(_: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, *args, _VECTOR), align=8)
 
-    Written as one vector, since the compiler would keep a loop's running sum in memory.
-    """
+    return _ROW(array, types.intp), emit
 
+
+@_intrinsic
+def _store(_: Any, array: Any, position: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        picks, factors, source, target = (
-            _data(context, builder, signature, args, position) for position in (0, 1, 3, 4)
-        )
-        shape = context.make_array(signature.args[0])(context, builder, args[0]).shape
-        count = builder.extract_value(shape, 1)
-        first, width = builder.mul(args[2], count), count.type(WIDTH)
-        zeros = ir.Constant(ir.VectorType(ir.DoubleType(), WIDTH), None)
-        total = cgutils.alloca_once_value(builder, zeros)
-        with cgutils.for_range(builder, count) as loop:
-            entry = builder.add(first, loop.index)
-            pick = builder.sext(builder.load(builder.gep(picks, [entry])), count.type)
-            values = builder.load(
-                _vector_at(builder, source, builder.mul(pick, width), WIDTH), align=8
+        builder.store(args[2], _pointer(context, builder, array, *args[:2], _VECTOR), align=8)
+
+    return types.void(array, types.intp, _ROW), emit
+
+
+@_intrinsic
+def _filled(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_VECTOR(None), args[0], _INT(0))
+        return builder.shuffle_vector(first, first, _lanes([0] * WIDTH))
+
+    return _ROW(types.float64), emit
+
+
+def _arithmetic(instruction: str) -> Any:
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args, flags=["contract"])
+
+        return _ROW(_ROW, _ROW), emit
+
+    return _intrinsic(operation)
+
+
+_add, _subtract, _multiply = (_arithmetic(name) for name in ("fadd", "fsub", "fmul"))
+
+
+@_intrinsic
+def _sum(_: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = args[0]
+        while (length := vector.type.count) > 1:
+            halves = (range(length // 2), range(length // 2, length))
+            vector = builder.fadd(
+                *(builder.shuffle_vector(vector, vector, _lanes([*h])) for h in halves)
             )
-            factor = builder.load(builder.gep(factors, [entry]))
-            spread = builder.insert_element(zeros, factor, ir.IntType(32)(0))
-            spread = builder.shuffle_vector(spread, zeros, _lanes([0] * WIDTH))
-            term = builder.fmul(spread, values, flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        place = _vector_at(builder, target, builder.mul(args[5], width), WIDTH)
-        builder.store(builder.load(total), place, align=8)
+        return builder.extract_element(vector, _INT(0))
 
-    return types.void(columns, weights, types.intp, panel, out, types.intp), emit
+    return types.float64(_ROW), emit
 
 
-@intrinsic
-def _transpose_block(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
-    """Transpose an 8 × 8 block between two panels, given its flat position in each."""
+@_intrinsic
+def _prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Ask for a cache line early. This is only a hint, so any position is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def block(position: int) -> list[Any]:
-            data, corner = _data(context, builder, signature, args, position), args[position + 1]
-            offsets = (builder.add(corner, corner.type(row * WIDTH)) for row in range(_LANES))
-            return [_vector_at(builder, data, offset, _LANES) for offset in offsets]
+        address = _pointer(context, builder, array, *args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, _INT(0), _INT(2), _INT(1)])
 
-        rows, half = [builder.load(row, align=8) for row in block(0)], _LANES // 2
+    return types.void(array, types.intp), emit
+
+
+@_intrinsic
+def _transpose_block(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """Transpose an 8 × 8 block from one panel into another."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def block(kind: Any, array: Any, corner: Any) -> list[Any]:
+            line = ir.VectorType(ir.DoubleType(), _LINE)
+            starts = (builder.add(corner, corner.type(row * WIDTH)) for row in range(_LINE))
+            return [_pointer(context, builder, kind, array, first, line) for first in starts]
+
+        rows, half = [builder.load(row, align=8) for row in block(source, *args[:2])], _LINE // 2
         for _ in range(3):  # three perfect shuffles of eight rows transpose them
             rows = [
                 builder.shuffle_vector(
                     rows[row],
                     rows[row + half],
-                    _lanes([first + lane // 2 + lane % 2 * _LANES for lane in range(_LANES)]),
+                    _lanes([first + lane // 2 + lane % 2 * _LINE for lane in range(_LINE)]),
                 )
                 for row in range(half)
                 for first in (0, half)
             ]
-        for row, destination in zip(rows, block(2), strict=True):
+        for row, destination in zip(rows, block(target, *args[2:]), strict=True):
             builder.store(row, destination, align=8)
 
     return types.void(source, types.intp, target, types.intp), emit
 
 
 @kernel
-def _transpose_tile(source: np.ndarray, source_row: int, target: np.ndarray, row: int) -> None:
-    for a in range(0, WIDTH, _LANES):
-        for b in range(0, WIDTH, _LANES):
-            _transpose_block(source, (source_row + a) * WIDTH + b, target, (row + b) * WIDTH + a)
+def _transpose_tile(
+    source: np.ndarray, start: int, following: int, target: np.ndarray, place: int
+) -> None:
+    """Transpose WIDTH rows of a panel, while fetching the tile that is needed after them."""
+    for a in range(0, WIDTH, _LINE):
+        for b in range(0, WIDTH, _LINE):
+            for line in range(_LINE):
+                _prefetch(source, following + a * WIDTH + (b + line) * _LINE)
+            _transpose_block(source, start + a * WIDTH + b, target, place + b * WIDTH + a)
 
 
 @kernel
-def panel_start(panel: int, panels: int) -> int:
-    """Where a panel's rows begin in `lower`."""
+def _product(
+    columns: np.ndarray, weights: np.ndarray, first: int, panel: np.ndarray, out: np.ndarray
+) -> None:
+    """out = S[first:]·panel."""
+    for i in range(first, len(columns)):
+        total = _filled(0.0)
+        for e in range(columns.shape[1]):
+            picked = _load(panel, columns[i, e] * WIDTH)
+            total = _add(total, _multiply(_filled(weights[i, e]), picked))
+        _store(out, (i - first) * WIDTH, total)
+
+
+@kernel
+def _panel_start(panel: int, panels: int) -> int:
     return WIDTH * (panel * panels - panel * (panel - 1) // 2)
 
 
@@ -129,51 +189,33 @@ def spread_rows(
     parts: int,
 ) -> None:
     """halfway[v] = S_v·(the sum of the other views' normalised matrices), as whole panels."""
-    views, panels = halfway.shape[:2]
-    n, others = columns.shape[1], buffers[part]
-    tiles, total = np.empty((views, WIDTH, WIDTH)), np.empty((WIDTH, WIDTH))
+    views, panels, size = halfway.shape[:3]
+    others, height = buffers[part], lower.shape[1]
     for p in range(part, panels, parts):
+        top, below = p * WIDTH, _panel_start(p, panels) - p * WIDTH
         for t in range(panels):
-            total[:] = 0.0
-            for v in range(views):
-                tile, stored = tiles[v], lower[v]
-                first = panel_start(min(p, t), panels) + abs(p - t) * WIDTH
-                if t < p:
-                    _transpose_tile(stored, first, tile, 0)
-                    stored, first = tile, 0
-                _normalize_tile(stored[first:], scales[v], t, p, tile, total)
-            for v in range(views):
-                _subtract(total, tiles[v], others[v, t * WIDTH :])
+            for v in range(views if t < p else 0):  # above the diagonal, from the mirror image
+                start = (v * height + _panel_start(t, panels) + top - t * WIDTH) * WIDTH
+                following = start + (size - (t + 1) * WIDTH) * WIDTH
+                _transpose_tile(lower, start, following, others, (v * size + t * WIDTH) * WIDTH)
+            for i in range(t * WIDTH, (t + 1) * WIDTH):
+                total = _filled(0.0)
+                for v in range(views):
+                    place, stored = (v * size + i) * WIDTH, (v * height + below + i) * WIDTH
+                    row = _load(others, place) if t < p else _load(lower, stored)
+                    scale = _add(_load(scales, v * size + top), _filled(scales[v, i]))
+                    _store(others, place, _multiply(row, scale))
+                    if t == p:
+                        others[v, i, i - top] = 0.5
+                    total = _add(total, _load(others, place))
+                for v in range(views):
+                    place = (v * size + i) * WIDTH
+                    _store(others, place, _subtract(total, _load(others, place)))
         for v in range(views):
-            picks, factors, panel, out = columns[v], weights[v], others[v], halfway[v, p]
-            for i in range(n):
-                _weighted_row(picks, factors, i, panel, out, i)
+            _product(columns[v], weights[v], 0, others[v], halfway[v, p])
 
 
 @kernel
-def _normalize_tile(
-    stored: np.ndarray, scales: np.ndarray, t: int, p: int, tile: np.ndarray, total: np.ndarray
-) -> None:
-    down, across = scales[t * WIDTH :], scales[p * WIDTH :]
-    for a in range(WIDTH):
-        for b in range(WIDTH):
-            tile[a, b] = stored[a, b] * (down[a] + across[b])
-    if t == p:
-        for a in range(WIDTH):
-            tile[a, a] = 0.5
-    for a in range(WIDTH):
-        for b in range(WIDTH):
-            total[a, b] += tile[a, b]
-
-
-@kernel
-def _subtract(total: np.ndarray, own: np.ndarray, out: np.ndarray) -> None:
-    for a in range(WIDTH):
-        for b in range(WIDTH):
-            out[a, b] = total[a, b] - own[a, b]
-
-
-@summing_kernel
 def spread_columns(
     halfway: np.ndarray,
     columns: np.ndarray,
@@ -185,44 +227,41 @@ def spread_columns(
     parts: int,
 ) -> None:
     """lower[v] = halfway[v]·S_vᵀ with a zero diagonal; `sums[v, p]` is panel p's row sums."""
-    views, panels = halfway.shape[:2]
-    n, panel, across = columns.shape[1], buffers[part, 0], np.empty(WIDTH)
+    views, panels, size = halfway.shape[:3]
+    n, panel = columns.shape[1], buffers[part, 0]
     for job in range(part, views * panels, parts):
         v, p = divmod(job, panels)
-        picks, factors, own, top = columns[v], weights[v], sums[v, p], p * WIDTH
+        source, own, top = halfway[v], sums[v, p], p * WIDTH
         for t in range(panels):
-            _transpose_tile(halfway[v, t], top, panel, t * WIDTH)
-        out = lower[v, panel_start(p, panels) :]
-        across[:] = 0.0
+            start = (t * size + top) * WIDTH
+            _transpose_tile(source, start, start + size * WIDTH, panel, t * WIDTH * WIDTH)
+        out = lower[v, _panel_start(p, panels) :]
+        _product(columns[v], weights[v], top, panel, out)
+        for i in range(WIDTH):
+            out[i, i] = 0.0
+        across = _filled(0.0)
         for i in range(n - top):
-            _weighted_row(picks, factors, top + i, panel, out, i)
-            if i < WIDTH:
-                out[i, i] = 0.0
-            total = 0.0
-            for b in range(WIDTH):
-                total += out[i, b]
-                across[b] += out[i, b]
-            own[top + i] = total
-        for b in range(WIDTH):
-            own[top + b] = across[b]
+            row = _load(out, i * WIDTH)
+            across, own[top + i] = _add(across, row), _sum(row)
+        _store(own, top, across)
 
 
-@summing_kernel
+@kernel
 def relative_change(
     old: np.ndarray, old_scales: np.ndarray, new: np.ndarray, scales: np.ndarray, n: int
 ) -> float:
     """‖P − P_old‖/‖P_old‖ in the Frobenius norm, for one view's halves with zero diagonals."""
-    panels, change, size = len(scales) // WIDTH, 0.0, 0.25 * n
+    panels, change, size = len(scales) // WIDTH, _filled(0.0), _filled(0.0)
     for p in range(panels):
-        top, first = p * WIDTH, panel_start(p, panels)
-        for i in range(n - top):
-            copies = 1.0 if i < WIDTH else 2.0
-            for b in range(WIDTH):
-                was = old[first + i, b] * (old_scales[top + i] + old_scales[top + b])
-                now = new[first + i, b] * (scales[top + i] + scales[top + b])
-                change += copies * (now - was) ** 2
-                size += copies * was**2
-    return np.sqrt(change / size)
+        top, below = p * WIDTH, _panel_start(p, panels) - p * WIDTH
+        old_across, across = _load(old_scales, top), _load(scales, top)
+        for i in range(top, n):
+            place, copies = (below + i) * WIDTH, _filled(1.0 if i < top + WIDTH else 2.0)
+            was = _multiply(_load(old, place), _add(old_across, _filled(old_scales[i])))
+            step = _subtract(_multiply(_load(new, place), _add(across, _filled(scales[i]))), was)
+            change = _add(change, _multiply(copies, _multiply(step, step)))
+            size = _add(size, _multiply(copies, _multiply(was, was)))
+    return np.sqrt(_sum(change) / (_sum(size) + 0.25 * n))
 
 
 @kernel
@@ -237,22 +276,20 @@ def add_transposed_product(
     parts: int,
 ) -> None:
     """out += (S·A)ᵀ for A = Σ mix[u]·sources[u], all padded squares. Twice over, it is S·A·Sᵀ."""
-    n, size = len(columns), len(out)
-    panel, product, tile = buffers[part, 0], buffers[part, 1], np.empty((WIDTH, WIDTH))
+    size, panel, product = len(out), buffers[part, 0], buffers[part, 1]
     for left in range(part * WIDTH, size, parts * WIDTH):
-        panel[:] = 0.0
-        for u in range(len(mix)):
-            if mix[u] != 0:
-                source, share = sources[u], mix[u]
-                for i in range(n):
-                    row = source[i, left:]
-                    for b in range(WIDTH):
-                        panel[i, b] += share * row[b]
-        for i in range(n):
-            _weighted_row(columns, weights, i, panel, product, i)
+        for i in range(len(columns)):
+            total = _filled(0.0)
+            for u in range(len(mix)):
+                if mix[u] != 0:
+                    place = (u * size + i) * size + left
+                    for line in range(0, WIDTH, _LINE):
+                        _prefetch(sources, place + 8 * size + line)
+                    total = _add(total, _multiply(_filled(mix[u]), _load(sources, place)))
+            _store(panel, i * WIDTH, total)
+        _product(columns, weights, 0, panel, product)
         for top in range(0, size, WIDTH):
-            _transpose_tile(product, top, tile, 0)
+            _transpose_tile(product, top * WIDTH, (top + WIDTH) * WIDTH, panel, 0)
             for a in range(WIDTH):
-                row = out[left + a, top:]
-                for b in range(WIDTH):
-                    row[b] += tile[a, b]
+                place = (left + a) * size + top
+                _store(out, place, _add(_load(out, place), _load(panel, a * WIDTH)))

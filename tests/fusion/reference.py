@@ -12,7 +12,7 @@ from isn_dask import fusion
 @cache
 def read(shared, name):
     separator = "," if ".csv" in name else "\t"
-    return pd.read_csv(shared / name, sep=separator, index_col=0, float_precision="round_trip")
+    return pd.read_csv(shared / name, sep=separator, index_col=0)
 
 
 def result(shared, name):
