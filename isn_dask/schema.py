@@ -119,7 +119,7 @@ _LABELLED = (pd.DataFrame, xr.DataArray)
 
 def _array(table: Any) -> Any:
     if isinstance(table, np.ma.MaskedArray):
-        return table.astype(np.float64).filled(np.nan)
+        return np.ma.filled(table.astype(np.float64), np.nan)
     array = table if hasattr(table, "__dask_graph__") else np.asarray(table)
     if array.ndim != 2:
         raise InputError(

@@ -176,7 +176,7 @@ def compose(outer: Index, inner: Index) -> Index:
     """`outer[inner]`, which stays a range where both are."""
     if isinstance(outer, range) and isinstance(inner, np.ndarray):
         return outer.start + outer.step * inner.astype(np.int64, copy=False)
-    return outer[as_key(inner)]  # type: ignore[index]
+    return outer[as_key(inner)]  # type: ignore[return-value]
 
 
 def as_key(index: Index, shift: int = 0) -> slice | np.ndarray:

@@ -92,7 +92,7 @@ def sample_sums(
         task_bytes=24 * n * n,
         label="Comparing samples",
     )
-    if not np.isfinite(reduced.total.get("products", reduced.total.get("chi2")).diagonal()).all():
+    if not np.isfinite(reduced.total["chi2" if metric == "chi2" else "products"].diagonal()).all():
         raise _infinite(table)
     return reduced
 
@@ -149,7 +149,7 @@ def _shared_count(totals: Totals, table: xr.DataArray) -> Any:
     if isinstance(table.data, np.ndarray) and kind == FEATURE:
         where = f" in {some(table.get_index(FEATURE)[np.isnan(table.data).any(axis=0)], 3)}"
     note(
-        f"Missing {kind}s{where} for {counted(np.count_nonzero(lost), SAMPLE)} "
+        f"Missing {kind}s{where} for {counted(int((lost > 0).sum()), SAMPLE)} "
         f"({some(samples[lost > 0], 3)}); two samples are compared on the {kind}s that both have."
     )
     return shared

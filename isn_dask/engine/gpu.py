@@ -1,16 +1,23 @@
-"""Moving a metric to the GPU."""
+"""Giving a metric its GPU form."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from isn_dask.engine.metrics.record import Metric
 
-def factored_on_gpu(metric: Any) -> Any:
-    """The GPU form of a metric that is `pearson.edge_weight` of its statistics' `u` and `b`.
 
-    The first of its statistics holds the rows whose products are the population edges.
+def with_gpu(metric: Metric) -> Metric:
+    """For a metric whose weights are `pearson.edge_weight` of its statistics' `u` and `b`.
+
+    The first of its statistics must hold the rows whose products are the population edges.
     """
+    return replace(metric, gpu=partial(_on_gpu, metric))
+
+
+def _on_gpu(metric: Metric) -> Metric:
     from isn_dask.kernels.gpu import device, factored
 
     def population(statistics: Any, source: np.ndarray, target: np.ndarray) -> np.ndarray:

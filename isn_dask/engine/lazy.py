@@ -53,9 +53,14 @@ def view_of(array: Any) -> View | None:
 
 def sources_of(array: Any) -> Iterator[Blocks]:
     """Every `Blocks` that goes into `array`."""
-    if isinstance(array, da.Array):
-        layers = map(_block_tasks, array.__dask_graph__().layers.values())
-        yield from {id(t.view.blocks): t.view.blocks for t in layers if t is not None}.values()
+    tasks = map(_block_tasks, layers_of(array).values())
+    yield from {id(t.view.blocks): t.view.blocks for t in tasks if t is not None}.values()
+
+
+def layers_of(array: Any) -> Mapping[str, Any]:
+    """The layers of a Dask array's graph, by name; none for any other array."""
+    graph: Any = array.__dask_graph__() if isinstance(array, da.Array) else None
+    return {} if graph is None else graph.layers
 
 
 class _PassesForDaskArray(type):
@@ -163,7 +168,8 @@ class _BlockTasks(Mapping[Any, Task]):
         place = _Placement(
             self.view.take(rows=down).rows, self.view.attribute, down, across, self.axes
         )
-        return Task(key, place.block, *map(TaskRef, (self.source, (self.bands, j), self.canvas)))
+        needs = TaskRef(self.source), TaskRef((self.bands, j)), TaskRef(self.canvas)
+        return Task(key, place.block, *needs)
 
     def _part(self, axis: int, number: int) -> range:
         return range(self.view.shape[axis])[
@@ -177,8 +183,7 @@ def _block_tasks(layer: Any) -> _BlockTasks | None:
 
 
 def _own_layer(array: Any) -> _BlockTasks | None:
-    is_lazy = isinstance(array, da.Array)
-    return _block_tasks(array.__dask_graph__().layers.get(array.name)) if is_lazy else None
+    return _block_tasks(layers_of(array).get(getattr(array, "name", "")))
 
 
 class _Canvas:
@@ -214,7 +219,7 @@ class _Placement:
     def block(self, blocks: Blocks, band: Any, canvas: _Canvas | None) -> np.ndarray:
         view = View(blocks, self.rows, self.across, self.attribute)
         with one_blas_thread():
-            out = view.of_band(band, canvas and canvas.part(self.down, self.across))
+            out = view.of_band(band, canvas.part(self.down, self.across) if canvas else None)
         return out if len(self.axes) == 2 else out.reshape([out.shape[a] for a in self.axes])
 
 

@@ -3,8 +3,7 @@
 import importlib
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import dask
@@ -16,7 +15,6 @@ from isn_dask.engine.cohort import Cohort
 from isn_dask.engine.devices import uses_gpu
 from isn_dask.engine.edges import AllPairs, Edges
 from isn_dask.engine.execute import active_client
-from isn_dask.engine.gpu import factored_on_gpu
 from isn_dask.engine.metrics import Metric
 from isn_dask.engine.resources import Budget, task_count
 from isn_dask.engine.statistics import NodeStatistics, bytes_to_prepare
@@ -43,6 +41,7 @@ class Recipe(Blocks):
     """The (sample, edge) weights, computed on demand."""
 
     definition: Any = None  # what a compact store keeps; it stays on the client
+    _node_statistics: NodeStatistics | None
 
     def __init__(
         self,
@@ -53,8 +52,6 @@ class Recipe(Blocks):
         device: str,
         limit: Budget,
     ) -> None:
-        if metric.name in ("pearson", "dot") and metric.gpu is None:  # INTERIM
-            metric = replace(metric, gpu=partial(factored_on_gpu, metric))
         self.cohort, self.edges, self.metric, self.device = cohort, edges, metric, device
         self.shape, self.dtype = (cohort.n_samples, len(edges)), dtype
         self.token = digest(cohort.token, edges.token, metric.token, dtype.name)
@@ -170,7 +167,7 @@ class Recipe(Blocks):
 
     def _start(self) -> None:
         self._lock = threading.Lock()
-        self._node_statistics: NodeStatistics | None = None
+        self._node_statistics = None
 
     def __getstate__(self) -> dict[str, Any]:
         local = "_lock", "_node_statistics", "definition"

@@ -74,7 +74,7 @@ def reduce_columns(
         groups = _groups(arrays, views, cost, task_bytes, on_device, label)
         fold = partial(_fold, add, start, finish, on_device)
         if len(groups) == 1 and None not in views and active_client() is None:
-            return fold(groups[0], *views)  # alone, so BLAS may use every core
+            return fold(groups[0], *filter(None, views))  # alone, so BLAS may use every core
         totals = map_groups(fold, arrays, groups)
         while len(totals) > 1:
             totals = [dask.delayed(_merge)(merge, *part) for part in cut(totals, 4)]

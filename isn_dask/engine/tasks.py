@@ -23,8 +23,8 @@ def as_view(array: Any) -> View | None:
 
 def band_width(array: da.Array) -> int:
     """Columns that a task can hold with all their rows: whole chunks of `array`, if they fit."""
-    limit, width = budget(), max(1, array.chunksize[-1])
-    column_bytes = max(1, array.shape[0]) * array.dtype.itemsize
+    limit, width = budget(), max(1, int(array.chunksize[-1]))
+    column_bytes = max(1, int(array.shape[0])) * array.dtype.itemsize
     fitting = max(1, int(min(limit.spare() / limit.threads / 3, 2**30) // column_bytes))
     return width * max(1, 2**24 // (width * column_bytes)) if width <= fitting else fitting
 
@@ -60,7 +60,7 @@ class _Job:
             return self.function(group, *views)
 
 
-def _banded(array: da.Array, groups: Sequence[Any]) -> tuple[da.Array, list[int]]:
+def _banded(array: da.Array, groups: Sequence[Any]) -> tuple[Any, list[int]]:
     """`array` with all rows and one span in each chunk, and each span's chunk number."""
     assert all(isinstance(group, Span) for group in groups)
     starts = [group.columns.start for group in groups]

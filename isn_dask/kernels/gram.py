@@ -27,38 +27,43 @@ def centre_columns(values: np.ndarray, scale: bool, noise: float, gappy: np.ndar
 
     NaN is passed over and stays; `gappy` marks the columns that have one.
     """
-    n, width = values.shape
-    shift, total, squares = np.zeros(width), np.zeros(width), np.zeros(width)
-    for e in range(width):
-        shift[e] = values[0, e]
-    for i in range(n):
-        row = values[i]
+    n, size = len(values), 1024  # the sums of so few columns stay in the fastest cache
+    shift, total, squares, factor = np.empty(size), np.empty(size), np.empty(size), np.ones(size)
+    for first in range(0, values.shape[1], size):
+        width = min(size, values.shape[1] - first)
         for e in range(width):
-            d = row[e] - shift[e]
-            total[e] += d
-            squares[e] += d * d
-    factor = np.ones(width)
-    for e in range(width):
-        count = float(n)
-        gappy[e] = total[e] != total[e]
-        if gappy[e]:
-            count, total[e], squares[e], shift[e] = 0.0, 0.0, 0.0, 0.0
-            for i in range(n):
-                x = values[i, e]
-                if x == x:
-                    shift[e] = shift[e] if count else x
-                    total[e] += x - shift[e]
-                    squares[e] += (x - shift[e]) ** 2
-                    count += 1.0
-        if scale:
-            factor[e] = _column_factor(total[e], squares[e], count, shift[e], noise)
-        total[e] /= max(count, 1.0)
-        if not squares[e] < np.inf:  # must not pass for a gap: let it spoil the products
-            gappy[e], factor[e] = False, np.nan
-    for i in range(n):
-        row = values[i]
+            shift[e], total[e], squares[e] = values[0, first + e], 0.0, 0.0
+        for i in range(n):
+            row = values[i, first:]
+            for e in range(width):
+                d = row[e] - shift[e]
+                total[e] += d
+                squares[e] += d * d
         for e in range(width):
-            row[e] = (row[e] - shift[e] - total[e]) * factor[e]
+            count = float(n)
+            gappy[first + e] = total[e] != total[e]
+            if gappy[first + e]:
+                count, shift[e], total[e], squares[e] = _observed_sums(values[:, first + e])
+            factor[e] = _column_factor(total[e], squares[e], count, shift[e], noise) if scale else 1
+            total[e] /= max(count, 1.0)
+            if not squares[e] < np.inf:  # must not pass for a gap: let it spoil the products
+                gappy[first + e], factor[e] = False, np.nan
+        for i in range(n):
+            row = values[i, first:]
+            for e in range(width):
+                row[e] = (row[e] - shift[e] - total[e]) * factor[e]
+
+
+@kernel
+def _observed_sums(column: np.ndarray) -> tuple[float, float, float, float]:
+    count, shift, total, squares = 0.0, 0.0, 0.0, 0.0
+    for x in column:
+        if x == x:
+            shift = shift if count else x
+            total += x - shift
+            squares += (x - shift) ** 2
+            count += 1.0
+    return count, shift, total, squares
 
 
 def centre(values: Any, scale: bool, noise: float) -> Any:

@@ -62,9 +62,12 @@ def _check(device: str) -> tuple[str, float]:
     """The device's name, and its largest error on a small block with one outlier."""
     x = np.random.default_rng(0).normal(size=(12, 20))
     x[3, 4] = 1e4
-    pairs, n = np.triu_indices(x.shape[1], 1), len(x)
-    without = np.array([np.corrcoef(np.delete(x, q, axis=0).T)[pairs] for q in range(n)])
-    expected = n * np.corrcoef(x.T)[pairs] - (n - 1) * without
+
+    def edges(samples: np.ndarray) -> np.ndarray:
+        return np.asarray(np.corrcoef(samples.T))[np.triu_indices(x.shape[1], 1)]
+
+    without = np.array([edges(np.delete(x, q, axis=0)) for q in range(len(x))])
+    expected = len(x) * edges(x) - (len(x) - 1) * without
     view = view_of(networks(x, dtype="float64", device=device).weight.data)
     assert view is not None
     error = np.abs(view.read() - expected) / np.maximum(1, np.abs(expected))

@@ -50,6 +50,13 @@ def test_distances_match_the_cpu(monkeypatch, metric, options, free_bytes):
     assert metric == "hamming" or actual.attrs["devices"][0].startswith("gpu")
 
 
+@pytest.mark.parametrize("step", [1, 7])
+def test_the_dot_product(step):
+    x, pairs = normal(7, 30), np.transpose(np.triu_indices(30, 1))[::step]
+    nets = isn.networks(x, pairs, metric="dot", dtype="float64", device="gpu")
+    assert_accurate(nets.weight.values, leave_one_out(x, lambda x: x.T @ x)[:, ::step])
+
+
 def test_a_store_is_the_same_whichever_device_wrote_it(tmp_path):
     x = with_extremes(9, 25)
     saved = isn.save(isn.networks(x), tmp_path / "gpu")

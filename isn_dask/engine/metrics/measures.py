@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from isn_dask.engine.gpu import with_gpu
 from isn_dask.engine.metrics.record import Metric
 from isn_dask.kernels import dot, newcomers, pearson, ranks, scores
 from isn_dask.kernels.variants import Variants
@@ -47,14 +48,16 @@ MEASURES = {
             scores.pearson_variants,
             statistics_bytes=44,
             cost=2e-9,
-            direct=Metric(
-                "pearson",
-                pearson.prepare,
-                pearson.population,
-                pearson.weights,
-                statistics_bytes=24,
-                cost=1e-9,
-                by_sample=True,
+            direct=with_gpu(
+                Metric(
+                    "pearson",
+                    pearson.prepare,
+                    pearson.population,
+                    pearson.weights,
+                    statistics_bytes=24,
+                    cost=1e-9,
+                    by_sample=True,
+                )
             ),
             newcomers=newcomers.pearson_factors,
         ),
@@ -82,14 +85,16 @@ MEASURES = {
             statistics_bytes=28,
             cost=2e-9,
             is_correlation=False,
-            direct=Metric(
-                "dot",
-                dot.prepare,
-                dot.population,
-                dot.weights,
-                statistics_bytes=24,
-                cost=1e-9,
-                by_sample=True,
+            direct=with_gpu(
+                Metric(
+                    "dot",
+                    dot.prepare,
+                    dot.population,
+                    dot.weights,
+                    statistics_bytes=24,
+                    cost=1e-9,
+                    by_sample=True,
+                )
             ),
             newcomers=newcomers.dot_factors,
         ),

@@ -13,7 +13,7 @@ class Backend(BackendEntrypoint):
 
     description = "Individual-specific networks saved by isn_dask, full or compact"
 
-    def open_dataset(  # type: ignore[override]
+    def open_dataset(
         self,
         filename_or_obj: Any,
         *,

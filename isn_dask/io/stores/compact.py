@@ -30,7 +30,7 @@ def compact_contents(nets: xr.Dataset) -> Contents:
             "A compact store cannot hold your own metric or pooling function, since opening a "
             "store never runs code from it. Save a full store."
         )
-    large, small = {}, {}
+    large, small = {}, dict[str, Any]()
     for name, table in definition.tables.items():
         dims = f"{PREFIX}{name}_{SAMPLE}", f"{PREFIX}{name}_{FEATURE}"
         large[PREFIX + name] = xr.Variable(dims, table.data)

@@ -149,14 +149,14 @@ def metadata(
     try:
         small.assign(text).to_zarr(store, zarr_format=3, consolidated=False, encoding=encoding)
         for name, layout in arrays.items():
-            axes, dtype = slice(-len(layout.dims), None), np.dtype(layout.dtype)
+            first, dtype = 2 - len(layout.dims), np.dtype(layout.dtype)
             zarr.create_array(
                 store,
                 name=name,
-                shape=layout.shape[axes],
+                shape=layout.shape[first:],
                 dtype=dtype,
-                shards=layout.shard[axes],
-                chunks=layout.chunk[axes],
+                shards=layout.shard[first:],
+                chunks=layout.chunk[first:],
                 compressors=[Crc32cCodec()],
                 fill_value=np.nan if dtype.kind == "f" else None,
                 dimension_names=layout.dims,

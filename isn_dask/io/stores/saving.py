@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 
 from isn_dask.engine.blocks import Span, View, cut, digest, round_up
 from isn_dask.engine.execute import active_client, check_workers, compute
-from isn_dask.engine.lazy import sources_of
+from isn_dask.engine.lazy import layers_of, sources_of
 from isn_dask.engine.tasks import map_groups
 from isn_dask.errors import ResourceError, StoreError
 from isn_dask.io.locations import Location
@@ -156,7 +155,7 @@ def _may_read(array: Any, folder: Folder, overwrite: bool) -> bool:
     if any(folder.root in source.locations for source in sources_of(array)):
         return True
     # Where xarray or Dask opened a file, the graph does not say which.
-    layers = array.__dask_graph__().layers if isinstance(array, da.Array) and overwrite else ()
+    layers = layers_of(array) if overwrite else {}
     return any(str(name).startswith(("original-", "open_dataset", "from-zarr")) for name in layers)
 
 
