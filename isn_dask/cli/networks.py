@@ -5,14 +5,57 @@ from typing import Any
 import click
 
 from isn_dask.cli.cluster_options import cluster_options
-from isn_dask.cli.input_options import scaffold_options, table_options
+from isn_dask.cli.input_options import scaffold_options, set_options, table_options
+from isn_dask.cli.startup import importing
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(
+    short_help="Build one network for each sample, in a Zarr store.",
+    context_settings={"show_default": True},
+)
 @click.argument("path", metavar="TABLE")
 @click.option("-o", "--output", "store", required=True, metavar="STORE", help="A path or URL.")
-@click.option("--metric", default="pearson", metavar="NAME", help="The association measure.")
+@click.option(
+    "--metric",
+    default="pearson",
+    metavar="NAME",
+    help="pearson, spearman, bicor, dot, or your own as FILE.py:FUNCTION.",
+)
 @scaffold_options
+@set_options
+@click.option(
+    "--pool",
+    default="mean",
+    metavar="NAME",
+    help="For sets: mean, max, max_abs, or your own as FILE.py:FUNCTION.",
+)
+@click.option(
+    "--impute",
+    type=click.Choice(["none", "mean", "median", "mode"]),
+    help="Fill in missing values.  [default: mode for genotypes, else none]",
+)
+@click.option(
+    "--min-observed",
+    type=click.FloatRange(0, 1),
+    default=0,
+    metavar="SHARE",
+    help="Leave out features that are observed in a smaller share of the samples.",
+)
+@click.option(
+    "--samples",
+    metavar="FILE",
+    help="Only the networks of the samples listed here, still against the whole cohort.",
+)
+@click.option("--reference", metavar="TABLE", help="Set each sample against this cohort instead.")
+@click.option(
+    "--reference-samples", metavar="FILE", help="Or against the samples of TABLE listed here."
+)
+@click.option(
+    "--score",
+    type=click.Choice(["lioness", "delta", "ssn"]),
+    default="lioness",
+    help="With a reference: the weight, the change that a sample causes, or its z-score.",
+)
 @table_options
 @click.option(
     "--dtype", type=click.Choice(["float32", "float64"]), default="float32", help="Of the weights."
@@ -29,14 +72,15 @@ def networks(store: str, compact: bool, overwrite: bool, dry_run: bool, **option
 
     Run the same command again to finish a store that was interrupted.
     """
-    import isn_dask as isn
-    from isn_dask.io.stores import check_output
-    from isn_dask.pipeline.network_files import networks_from_files
+    with importing():
+        from isn_dask.engine.planning import plan
+        from isn_dask.io.stores import check_output, save
+        from isn_dask.pipeline.network_files import networks_from_files
 
     nets = networks_from_files(**options)
-    click.echo(isn.plan(nets).describe())
+    click.echo(plan(nets).describe())
     if dry_run:
         check_output(nets, store, overwrite=overwrite, compact=compact)
         click.echo("Dry run: nothing was written.")
     else:
-        click.echo(isn.save(nets, store, overwrite=overwrite, compact=compact).describe())
+        click.echo(save(nets, store, overwrite=overwrite, compact=compact).describe())
