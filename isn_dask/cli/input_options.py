@@ -110,6 +110,7 @@ scaffold_options = _group(
         ),
         "genetic": _option("--genetic", "BioGRID: keep genetic interactions too."),
         "complexes": _option("--complexes", "ConsensusPathDB: join the members of complexes."),
+        "decimal": _option("--scaffold-decimal", "The decimal mark of its scores.", _DECIMAL),
         "sheet": _option("--scaffold-sheet", "The scaffold's sheet in a workbook.", "NAME"),
         "encoding": _option("--scaffold-encoding", "The encoding of scaffold and id map.", "NAME"),
     },

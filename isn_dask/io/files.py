@@ -24,9 +24,9 @@ _EXTRAS = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")
 _UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
-def option(name: str) -> str:
-    """An option as Python and the command line spell it, for messages."""
-    return f"`{name}` (--{name.replace('_', '-')})"
+def option(name: str, flags: str = "") -> str:
+    """An option as Python and the command line spell it. `flags` is the latter's prefix."""
+    return f"`{name}` (--{flags}{name.replace('_', '-')})"
 
 
 def suffix(path: Location) -> str:

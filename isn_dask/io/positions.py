@@ -31,7 +31,7 @@ def read_positions(
     """
     if isinstance(path, pd.DataFrame):
         return _checked(_from_table(path, "The table of genes", id_column), "The table of genes")
-    sheet = Sheet(path, encoding=encoding)
+    sheet = Sheet(path, encoding=encoding, decimal=".")
     suffix = files.suffix(path)
     if suffix in (".gtf", ".gff", ".gff3"):
         genes = _from_gtf(sheet, id_column)
@@ -45,7 +45,7 @@ def read_positions(
 
 def read_snp_positions(path: Location | pd.DataFrame) -> pd.DataFrame:
     """`chrom` and `position`, indexed by SNP."""
-    table = path if isinstance(path, pd.DataFrame) else Sheet(path)
+    table = path if isinstance(path, pd.DataFrame) else Sheet(path, decimal=".")
     name = "The table of SNPs" if isinstance(path, pd.DataFrame) else table.name
     snps = _columns(table, name, None, {"position": _POSITION})[0].dropna().drop_duplicates()
     if (repeated := snps["gene"].duplicated()).any():

@@ -109,7 +109,8 @@ def read_sets(
     with recording() as notes:
         if files.suffix(path) == ".gmt":
             rows = (
-                [c.strip() for c in line.split("\t")] for line in Text(path, encoding, None).lines()
+                [c.strip() for c in line.split("\t")]
+                for line in Text(path, encoding=encoding).lines()
             )
             pairs = pd.DataFrame(
                 [(r[0], member) for r in rows for member in r[2:] if member], columns=[0, 1]

@@ -8,12 +8,17 @@ import pandas as pd
 from isn_dask.errors import InputError
 from isn_dask.io import files
 from isn_dask.io.clinical.survival import USUAL_NAMES, survival
+from isn_dask.io.geo import sample_sheet
 from isn_dask.io.ids import as_index, cut_barcodes
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.sheets import Sheet, cells
 from isn_dask.io.sheets.names import SAMPLE_KIND
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.schema import NOTES, SAMPLE
+
+_FLAGS = "clinical-"
+# "None" and "-" are ordinary labels, as for a treatment or a receptor status.
+_NO_LABEL = cells.MISSING - {"None", "none", "NONE", "-"}
 
 
 def read_clinical(
@@ -46,7 +51,9 @@ def read_clinical(
     """
     hints = as_index(sample_hints)
     with recording() as notes:
-        table = Sheet(path, encoding=encoding, decimal=decimal, sheet=sheet)
+        table = sample_sheet(
+            Sheet(path, encoding=encoding, decimal=decimal, sheet=sheet, flags=_FLAGS)
+        )
         table.find_header(USUAL_NAMES)
         text = _text(table)
         ids = _ids(table, text, id_column, hints)
@@ -64,7 +71,7 @@ def read_clinical(
         ):
             sample_file = files.beside(path, "clinical_patient", "clinical_sample")
         if sample_file is not None:
-            frame = _by_sample(frame, Sheet(sample_file, encoding=encoding))
+            frame = _by_sample(frame, Sheet(sample_file, encoding=encoding, flags=_FLAGS))
         frame = _cut(table, frame, barcodes)
         if len(unknown := frame.index[frame[["time", "event"]].isna().any(axis=1)]):
             note(
@@ -89,7 +96,7 @@ def read_labels(
 
     `column` is needed if there are several beside the ids. The rest is as in `read_clinical`.
     """
-    table = Sheet(path, encoding=encoding, sheet=sheet)
+    table = sample_sheet(Sheet(path, encoding=encoding, sheet=sheet))
     text = _text(table)
     ids = _ids(table, text, id_column, as_index(sample_hints))
     choices = (
@@ -102,8 +109,7 @@ def read_labels(
         )
     labels = text[choices].set_axis([table.header[choices[0]]], axis=1)
     labels = _cut(table, _by_id(table, labels, text[ids]), barcodes).iloc[:, 0]
-    # "None" and "-" are ordinary labels, as for treatment or receptor status.
-    blank = labels.isin(cells.MISSING - {"None", "none", "NONE", "-"})
+    blank = labels.isin(_NO_LABEL)
     if blank.any():
         note(
             f"{table.name}: {counted(blank.sum(), 'sample')} without a label: "
@@ -179,7 +185,7 @@ def _by_sample(patients: pd.DataFrame, links: Sheet) -> pd.DataFrame:
 
 def _typed(table: Sheet, text: pd.Series, column: int) -> np.ndarray:
     """A covariate as numbers if all of it is, else as text."""
-    present = ~text.isin(cells.MISSING - {"None", "none", "NONE", "-"})
+    present = ~text.isin(_NO_LABEL)
     if not text.str.match(r"0\d").any() and column not in table.find(SAMPLE_KIND):
         try:
             return table.numbers(text, column)

@@ -2,7 +2,11 @@
 
 import os
 import shutil
+import warnings
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +15,7 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask.engine.selection import features_of, select
-from isn_dask.errors import InputError, ResourceError
+from isn_dask.errors import InputError, ResourceError, require
 from isn_dask.io import files, stores
 from isn_dask.io.exports import tables
 from isn_dask.io.exports.graphml import write_graphml
@@ -97,6 +101,18 @@ def _write_npz(nets: xr.Dataset, path: Path) -> None:
 
 
 def _write_h5ad(nets: xr.Dataset, path: Path) -> None:
-    # AnnData before 0.13 cannot write the strings of pandas 3.
-    with pd.option_context("future.infer_string", False):
+    with plain_strings():
         to_anndata(nets).write_h5ad(path)
+
+
+@contextmanager
+def plain_strings() -> Iterator[None]:
+    """Keep pandas 3 from making its own strings, which AnnData before 0.13 cannot write."""
+    require("anndata", extra="anndata")
+    if not version("anndata").startswith("0.12."):
+        yield
+        return
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*future.infer_string")
+        with pd.option_context("future.infer_string", False):
+            yield

@@ -86,6 +86,11 @@ def from_sheet(sheet: Sheet, options: Options) -> Edges:
         score = score or ([2] if has_numbers and ends == [0, 1] else [])
         if ends == [0, 1] and not (score and sheet.is_name(score[0])):
             sheet.no_header()
+        if len(sheet.header) > 2 + len(score):
+            note(
+                f"{sheet.name}: took columns {ends[0] + 1} and {ends[1] + 1} as the nodes. "
+                f"{option('columns', sheet.flags)} names others."
+            )
     sheet.report_title()
     edges = _read(sheet, ends, score if options.scored else [])
     if sheet.find("combinedscore") and sheet.find("protein1"):
@@ -198,7 +203,7 @@ def _biogrid(sheet: Sheet, symbols: list[int], options: Options) -> Edges:
     score = _score(sheet.keys) if options.scored else []
     kinds, taxa, blocks = [], [], []
     for rows in sheet.read([*symbols, about[0]], [*about[1:], *score]):
-        kinds.append(rows.strings(2) == "physical")
+        kinds.append(pd.Index(rows.strings(2)).str.lower() == "physical")
         taxa.append(rows.values[:, :2])
         blocks.append(Rows(rows.lines, rows.text, rows.values[:, 2:]))
     edges, taxon = _collect(sheet, blocks), np.concatenate(taxa)
@@ -227,10 +232,12 @@ def _consensus_path_db(sheet: Sheet, participants: int, options: Options) -> Edg
             members = [member.strip() for member in listed.split(",")]
             if "." in ids or "" in members:
                 dropped["with an ambiguous or unnamed participant"] += 1
+            elif len(members) == 1:
+                dropped["with a single participant, which is a self-pair"] += 1
             elif len(members) > 2 and not options.complexes:
                 dropped[f"with more than two participants (see {option('complexes')})"] += 1
             else:
-                new = list(combinations(members, 2)) or [(listed, listed)]
+                new = list(combinations(members, 2))
                 pairs += new
                 scores += [value] * len(new)
     for why, count in dropped.items():

@@ -33,6 +33,7 @@ def read_scaffold(
     genetic: bool = False,
     complexes: bool = False,
     encoding: str | None = None,
+    decimal: str | None = None,
     sheet: str | None = None,
 ) -> pd.DataFrame:
     """Read a list of edges as the categorical columns `source` and `target`.
@@ -52,7 +53,7 @@ def read_scaffold(
         organism, genetic: For BioGRID, the taxon (by default the commonest) and whether genetic
             interactions count too.
         complexes: For ConsensusPathDB, whether to join all members of a complex.
-        encoding, sheet: Of a text file or a workbook.
+        encoding, decimal, sheet: Of a text file or a workbook.
     """
     if columns is not None and (isinstance(columns, str) or len(columns) not in (2, 3)):
         raise InputError("`columns` must name two columns of nodes, and optionally the score.")
@@ -70,7 +71,7 @@ def read_scaffold(
         elif files.suffix(path) in (".xml", ".kgml"):
             name, edges = shown(path), read_kgml(path)
         else:
-            table = Sheet(path, encoding=encoding, sheet=sheet)
+            table = Sheet(path, encoding=encoding, decimal=decimal, sheet=sheet, flags="scaffold-")
             options = edge_lists.Options(columns, scored, organism, genetic, complexes)
             name, edges = table.name, edge_lists.from_sheet(table, options)
         if min_score is not None:

@@ -25,11 +25,13 @@ class NotNumber(Exception):
     """The cell at `position` is neither a number nor a missing value."""
 
     def __init__(self, position: int, text: str) -> None:
-        self.position = position
+        self.position, self.text = position, text
+
+    def advice(self, flags: str) -> str:
         way_out = "Correct it or leave it empty."
-        if is_number(text):
-            way_out = f"Give the file's decimal mark, '.' or ',', as {option('decimal')}."
-        self.advice = f"{text[:40]!r} is not a number. {way_out}"
+        if is_number(self.text):
+            way_out = f"Give the file's decimal mark, '.' or ',', as {option('decimal', flags)}."
+        return f"{self.text[:40]!r} is not a number. {way_out}"
 
 
 def is_number(text: str) -> bool:
@@ -48,12 +50,12 @@ def decimal_mark(texts: Iterable[str], separator: str) -> tuple[str | None, str]
     commas = [text for text in numbers if "," in text]
     points = [text for text in numbers if "." in text]
     if commas and points:
-        return (".", points[0]) if separator != ";" else (None, points[0])
+        return None if separator == ";" else ".", points[0]
     if commas:
         could_group = separator != ";" and all(_grouped(text, ",") for text in commas)
         return None if could_group else ",", commas[0]
-    small = [text for text in numbers if "." not in text and len(text) == 3]
-    if separator == ";" and points and small and all(_grouped(text, ".") for text in points):
+    small = [text for text in numbers if "." not in text and len(text.lstrip("-")) == 3]
+    if points and small and all(_grouped(text, ".") for text in points):
         return None, points[0]
     return ".", ""
 

@@ -20,10 +20,21 @@ MAX_LINE_BYTES = 256_000_000
 class Text:
     """Reads the file anew each time it is asked, so nothing stays open or in memory."""
 
-    def __init__(self, path: Location, encoding: str | None, sheet: str | None) -> None:
-        self.path, self.name, self._encoding = path, shown(path), encoding or "utf-8"
-        self._workbook = workbooks.as_text(path, sheet) if workbooks.is_workbook(path) else None
-        self.is_workbook = self._workbook is not None
+    def __init__(
+        self,
+        path: Location,
+        *,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        content: bytes | None = None,
+        flags: str = "",
+    ) -> None:
+        """`content` is UTF-8 that stands in for the file. `flags` prefixes options in messages."""
+        self.path, self.name, self.flags = path, shown(path), flags
+        self._encoding, self._content, self._left = encoding or "utf-8", content, 0
+        self.is_workbook = content is None and workbooks.is_workbook(path)
+        if self.is_workbook:
+            self._content, self._left = workbooks.as_text(path, sheet, flags)
 
     def lines(self) -> Iterator[str]:
         """All the lines of the file, for formats that are no table."""
@@ -60,14 +71,15 @@ class Text:
 
     def _undecodable(self) -> InputError:
         return InputError(
-            f"{self.name} is not {self._encoding} text. Give {option('encoding')}, such as cp1252 "
+            f"{self.name} is not {self._encoding} text. Give {option('encoding', self.flags)}, "
+            "such as cp1252 "
             "or utf-16; if it is compressed or binary, give it the extension of its format."
         )
 
     def _bytes(self) -> Iterator[bytes]:
-        if self._workbook is not None:
-            for start in range(0, len(self._workbook), BLOCK_BYTES):
-                yield self._workbook[start : start + BLOCK_BYTES]
+        if self._content is not None:
+            for start in range(0, len(self._content), BLOCK_BYTES):
+                yield self._content[start : start + BLOCK_BYTES]
             return
         with files.open_bytes(self.path) as raw, files.reading(self.path):
             try:
@@ -78,7 +90,8 @@ class Text:
                 raise self._undecodable() from None
             except LookupError:
                 raise InputError(
-                    f"{option('encoding')} {self._encoding!r} is unknown. Try utf-8 or cp1252."
+                    f"{option('encoding', self.flags)} {self._encoding!r} is unknown. Try utf-8 or "
+                    "cp1252."
                 ) from None
 
     def blocks_after(self, skip: int) -> Iterator[bytes]:
@@ -103,5 +116,5 @@ def _outside_quotes(data: bytes, end: int) -> int:
     for _ in range(100):
         start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1
         if data.count(b'"', start, end) % 2:
-            return start or end
+            return start
     return end

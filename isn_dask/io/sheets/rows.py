@@ -42,7 +42,7 @@ class Rows:
 
 
 class Fault(Exception):
-    """A fault in a line, counted from the start of its block: (line, column, advice)."""
+    """A fault in a line, counted from the start of its block: (line, column, cause)."""
 
 
 @dataclass
@@ -123,7 +123,7 @@ class Parser:
             values = cells.to_numbers(take(self.numbers), self.decimal, grouped=self.grouped)
         except cells.NotNumber as error:
             row, column = divmod(error.position, len(self.numbers))
-            raise Fault(lines[row], self.numbers[column], error.advice) from None
+            raise Fault(lines[row], self.numbers[column], error) from None
         text = [take([column]).dictionary_encode() for column in self.text]
         shape = len(lines), len(self.numbers)
         return Rows(lines, text, values.reshape(shape)), block.count(b"\n")

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,23 +27,20 @@ _HEAD_LINES = 200  # how many lines decide the separator, the header and the kin
 
 
 class Sheet(Text):
-    """A table in a file: its `header`, the lines `above` it and its first rows, `head`."""
+    """A table in a file: its `header`, the lines `above` it and its first rows, `head`.
+
+    `spaces` lets spaces separate the cells where nothing else does. The rest is as in `Text`.
+    """
 
     def __init__(
-        self,
-        path: Location,
-        *,
-        encoding: str | None = None,
-        decimal: str | None = None,
-        sheet: str | None = None,
-        spaces: bool = True,
+        self, path: Location, *, decimal: str | None = None, spaces: bool = True, **text: Any
     ) -> None:
         if decimal not in (None, ".", ","):
             raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
-        super().__init__(path, encoding, sheet)
+        super().__init__(path, **text)
         self._decimal = decimal
         self._lines = self._first_lines()
-        self.separator = "\t" if self.is_workbook else self._find_separator(spaces)
+        self.separator = "\t" if self._content is not None else self._find_separator(spaces)
         self.use_header(self._find_header())
 
     def use_header(self, line: int) -> None:
@@ -52,9 +50,12 @@ class Sheet(Text):
         self.header = _trimmed(self.split(self._lines[line]))
         rows = (self.split(text) for text in self._lines[line + 1 :])
         self.head = [row for row in rows if any(row) and not _is_remark(row)]
-        filled = Counter(len(_trimmed(row)) for row in self.head)
-        if filled and max(filled) == len(self.header) + 1 and self.header[0]:
-            self.header.insert(0, "")  # R's write.table leaves the corner out
+        beyond = [row[len(self.header) :] for row in self.head]
+        is_short = 2 * sum(len(_trimmed(extra)) == 1 for extra in beyond) > len(beyond)
+        if is_short and self.header[0]:
+            # R's write.table leaves the corner out; otherwise the ids stand last.
+            ids_last = self.is_text(len(self.header)) and not self.is_text(0)
+            self.header.insert(len(self.header) * ids_last, "")
         self.keys = [cells.key(name) for name in self.header]
 
     def find_header(self, pattern: str) -> None:
@@ -119,6 +120,11 @@ class Sheet(Text):
         present = (row[column] for row in self.head if column < len(row))
         return not any(map(cells.is_number, present)) and bool(self.peek(column))
 
+    def is_worded(self, column: int) -> bool:
+        """Whether the first rows hold more text than numbers in this column."""
+        present = self.peek(column)
+        return 2 * sum(map(cells.is_number, present)) < len(present)
+
     def is_name(self, column: int) -> bool:
         """Whether the header has a word above this column of numbers."""
         return not (cells.is_number(self.header[column]) or self.header[column] in cells.MISSING)
@@ -138,7 +144,7 @@ class Sheet(Text):
     def place(self, line: int, column: int) -> str:
         """Where a cell is, as its user would look for it."""
         if self.is_workbook:
-            return f"cell {workbooks.letters(column)}{line}"
+            return f"cell {workbooks.letters(self._left + column)}{line}"
         name = self.header[column]
         return f"line {line:,}, column {repr(name) if name else column + 1}"
 
@@ -165,7 +171,8 @@ class Sheet(Text):
                     empty = False
                     yield rows
         except Fault as fault:
-            line, column, advice = fault.args
+            line, column, cause = fault.args
+            advice = cause if column is None else cause.advice(self.flags)
             line += first
             where = f"line {line:,}" if column is None else self.place(line, column)
             raise InputError(f"{self.name}, {where}: {advice}") from None
@@ -193,18 +200,18 @@ class Sheet(Text):
         if mark is None:
             raise InputError(
                 f"{self.name}: {example!r} could hold a decimal mark or a thousands separator. "
-                f"Give the decimal mark, '.' or ',', as {option('decimal')}."
+                f"Give the decimal mark, '.' or ',', as {option('decimal', self.flags)}."
             )
         return mark
 
     def numbers(self, text: pd.Series, column: int) -> np.ndarray:
         """A text column of `frame` as numbers."""
         try:
-            texts, grouped = pa.array(text, pa.string()), self._decimal is not None
+            texts, grouped = pa.array(text.tolist(), pa.string()), self._decimal is not None
             return cells.to_numbers(texts, self.decimal([column]), grouped=grouped)
         except cells.NotNumber as error:
             place = self.place(text.index[error.position], column)
-            raise InputError(f"{self.name}, {place}: {error.advice}") from None
+            raise InputError(f"{self.name}, {place}: {error.advice(self.flags)}") from None
 
     def _first_lines(self) -> list[str]:
         lines: list[str] = []
@@ -233,13 +240,15 @@ class Sheet(Text):
     def _find_separator(self, spaces: bool) -> str:
         lines = [self._lines[i] for i in self._candidates]
 
-        def agreement(separator: str) -> int:
+        def agreement(separator: str) -> tuple[int, bool, int]:
+            """How many lines it splits alike. Ties go to tabs, then to more columns."""
             widths = Counter(len(self.split(line, separator)) for line in lines)
             width, count = widths.most_common(1)[0]
-            return 0 if width < 2 else count + (widths[width - 1] > 0 and width > 2)
+            count += widths[width - 1] > 0 and width > 2  # a header without a corner
+            return count * (width > 1), separator == "\t", width
 
-        best = max("\t;,", key=agreement)
-        if agreement(best):
+        (count, *_), best = max(((agreement(s), s) for s in "\t;,"), key=lambda pair: pair[0])
+        if count:
             return best
         possible = "\t;, " if spaces else "\t;,"
         present = [s for s in possible if 2 * sum(s in line.strip() for line in lines) > len(lines)]
@@ -256,12 +265,12 @@ class Sheet(Text):
         return wide[0] if is_last and self._is_like_next(line, rows) else line
 
     def _is_like_next(self, line: int, rows: dict[int, list[str]]) -> bool:
-        """Whether `line` has no name above a column of numbers, and so could be a row itself."""
+        """Whether `line` has few names above columns of numbers, and so could be a row itself."""
         below = next((row for i, row in rows.items() if i > line), [])
-        return self.separator != " " and not any(
-            cells.is_number(value) and not cells.is_number(name) and name not in cells.MISSING
-            for name, value in zip(rows[line][1:], below[1:], strict=False)
-        )
+        pairs = zip(rows[line][1:], below[1:], strict=False)
+        above = [name for name, value in pairs if cells.is_number(value)]
+        names = sum(not cells.is_number(name) and name not in cells.MISSING for name in above)
+        return self.separator != " " and 2 * names <= len(above)
 
 
 def _is_comment(line: str) -> bool:

@@ -26,8 +26,8 @@ def letters(column: int) -> str:
     return (letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
 
 
-def as_text(path: Location, sheet: str | None) -> bytes:
-    """One sheet as tab-separated UTF-8, with a line for each of its rows."""
+def as_text(path: Location, sheet: str | None, flags: str) -> tuple[bytes, int]:
+    """One sheet as tab-separated UTF-8, a line for each row; and how many blank columns lead it."""
     calamine = require("python_calamine", extra="excel")
     name = shown(path)
     with files.open_bytes(path) as stream, files.reading(path, damage=(calamine.CalamineError,)):
@@ -35,23 +35,29 @@ def as_text(path: Location, sheet: str | None) -> bytes:
         if zipfile.is_zipfile(io.BytesIO(content)):
             _check_size(zipfile.ZipFile(io.BytesIO(content)), name)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        if sheet is None:
-            sheet = next((s for s in book.sheet_names if book.get_sheet_by_name(s).height), None)
-            if sheet is None:
-                return b""
-            if len(book.sheet_names) > 1:
-                note(
-                    f"{name}: read the sheet {sheet!r}, of {some(book.sheet_names)}. "
-                    f"{files.option('sheet')} chooses another."
-                )
-        elif sheet not in book.sheet_names:
+        names, choose = book.sheet_names, files.option("sheet", flags)
+        if sheet not in (None, *names):
             raise InputError(
-                f"{name} has no sheet {sheet!r}. Name one of {some(book.sheet_names)}."
+                f"{name} has no sheet {sheet!r}. Give one of {some(names)} as {choose}."
             )
-        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        sheets = (
+            book.get_sheet_by_name(n, load_merged_cells=False) for n in names if sheet in (None, n)
+        )
+        if (
+            found := next(
+                (s for s in sheets if min(s.height, s.width) > (len(names) > 1 and not sheet)), None
+            )
+        ) is None:
+            return b"", 0
+        if sheet is None and len(names) > 1:
+            note(
+                f"{name}: read the sheet {found.name!r}, of {some(names)}. {choose} chooses "
+                "another."
+            )
+        (top, left), rows = found.start, found.to_python()
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_text, row) for row in rows)
-    return text.getvalue().encode()
+    return b"\n" * top + text.getvalue().encode(), left
 
 
 def _text(value: Any) -> str:

@@ -146,16 +146,42 @@ def _layer(present: Any, layer: str | None, name: str) -> str:
 
 
 def _from_anndata_group(root: Any, name: str, layer: str | None) -> Grid:
-    io = require("anndata.io", extra="anndata")
+    # By AnnData's layout on disk: its own partial reads break with each change in SciPy.
     if layer is None and "X" in root:
         matrix = root["X"]
     else:
         layers = root.get("layers", {})
         matrix = layers[_layer(layers, layer, name)]
-    if not hasattr(matrix, "shape"):
-        matrix = io.sparse_dataset(matrix)
-    ids = (io.read_elem(root[axis][root[axis].attrs["_index"]]) for axis in ("obs", "var"))
-    return _from_matrix(name, "AnnData", matrix, *ids)
+    ids = (_strings(root[axis][root[axis].attrs["_index"]]) for axis in ("obs", "var"))
+    return _from_matrix(
+        name, "AnnData", matrix if hasattr(matrix, "shape") else _Sparse(matrix), *ids
+    )
+
+
+def _strings(stored: Any) -> list[str]:
+    items = (stored if hasattr(stored, "shape") else stored["values"])[:].tolist()
+    return [item.decode() if isinstance(item, bytes) else item for item in items]
+
+
+class _Sparse:
+    """A CSR or CSC matrix on disk, which can be sliced along the axis that it is stored by."""
+
+    def __init__(self, group: Any) -> None:
+        self.format, self.shape = group.attrs["encoding-type"][:3], tuple(group.attrs["shape"])
+        self.data, self.indices, self.starts = group["data"], group["indices"], group["indptr"][:]
+        self.dtype = self.data.dtype
+
+    def __getitem__(self, key: Any) -> Any:
+        import scipy.sparse
+
+        is_csc = self.format == "csc"
+        part = key[1] if is_csc else key
+        starts = self.starts[part.start : part.stop + 1]
+        stored = slice(int(starts[0]), int(starts[-1]))
+        arrays = self.data[stored], self.indices[stored], starts - starts[0]
+        lines = scipy.sparse.csr_array(arrays, (len(starts) - 1, self.shape[0 if is_csc else 1]))
+        lines.check_format()
+        return lines.T if is_csc else lines
 
 
 def _from_matrix(name: str, format: str, matrix: Any, rows: Any, columns: Any) -> Grid:

@@ -20,9 +20,11 @@ _DATED_GENES = {
     (3, 1): None,
     (3, 2): None,
 }
+_MONTHS = {"mar": 3, "sep": 9, "dec": 12}
 _DATE = re.compile(
-    r"(?P<day>\d\d?)[-. ](?P<month>sep|mar|dec)t?|(?P<month2>sep|mar|dec)-(?P<day2>\d\d)|"
-    r"20\d\d-(?P<month3>\d\d)-(?P<day3>\d\d)( 00:00:00)?|(?P<serial>[34]\d{4})",
+    r"(?P<serial>[34]\d{4})|20\d\d[-/.](?P<iso>\d\d?[-/.]\d\d?)( 00:00:00)?|"
+    r"(?P<either>\d\d?[-/.]\d\d?)[-/.](20)?\d\d|"
+    r"(?P<named>\d\d?[-. ](sep|mar|dec)|(sep|mar|dec)[- ]\d\d?)t?(,?[- ](20)?\d\d)?",
     re.I,
 )
 
@@ -32,7 +34,10 @@ def undated(
 ) -> np.ndarray:
     """Deal with the few ids among gene symbols that a spreadsheet has turned into dates."""
     found = {at: match for at, text in enumerate(ids) if (match := _DATE.fullmatch(text))}
-    dated = {at: day for at, match in found.items() if (day := _day(match)) in _DATED_GENES}
+    fits = {at: _days(match) & _DATED_GENES.keys() for at, match in found.items()}
+    dated = {
+        at: _DATED_GENES[min(days)] if len(days) == 1 else None for at, days in fits.items() if days
+    }
     if rule == "keep" or not dated:
         return ids
     others = [text for at, text in enumerate(ids) if at not in found]
@@ -48,21 +53,26 @@ def undated(
             "'restore' or 'keep'."
         )
     restored = ids.copy()
-    for at, day in dated.items():
-        restored[at] = _DATED_GENES[day] or ids[at]
+    for at, symbol in dated.items():
+        restored[at] = symbol or ids[at]
     changes = [f"{ids[at]} as {restored[at]}" for at in dated if restored[at] != ids[at]]
     note(
         f"{sheet.name}: read {counted(len(changes), 'date')} as gene symbols: "
         f"{some(changes) or 'none'}."
-        + (" 1 and 2 March fit two genes each and were kept." if len(changes) < len(dated) else "")
+        + (
+            " Those that fit two genes, as 1 March does, were kept."
+            if len(changes) < len(dated)
+            else ""
+        )
     )
     return restored
 
 
-def _day(match: re.Match[str]) -> tuple[int, int]:
+def _days(match: re.Match[str]) -> set[tuple[int, int]]:
+    """Each (month, day) that a date could be."""
     if match["serial"]:
         date = datetime.date(1899, 12, 30) + datetime.timedelta(int(match["serial"]))
-        return date.month, date.day
-    month = (match["month"] or match["month2"] or match["month3"]).lower()
-    day = int(match["day"] or match["day2"] or match["day3"])
-    return {"mar": 3, "sep": 9, "dec": 12}.get(month) or int(month), day
+        return {(date.month, date.day)}
+    parts = re.split("[-/. ]", (match["iso"] or match["either"] or match["named"]).lower())
+    first, second = (_MONTHS.get(part) or int(part) for part in sorted(parts, key=str.isdigit))
+    return {(first, second), (second, first)} if match["either"] else {(first, second)}

@@ -14,8 +14,8 @@ import psutil
 
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.io.files import option
-from isn_dask.io.ids import as_index
-from isn_dask.io.sheets import Sheet
+from isn_dask.io.ids import as_index, numbered
+from isn_dask.io.sheets import Rows, Sheet, cells
 from isn_dask.io.tables.excel_dates import undated
 from isn_dask.io.tables.layouts import Layout
 from isn_dask.io.tables.spill import Spilled
@@ -113,6 +113,19 @@ def from_sheet(sheet: Sheet, layout: Layout, excel_dates: str | None = None) -> 
     )
 
 
+def _check_text(sheet: Sheet, rows: Rows, columns: list[int]) -> None:
+    """Refuse to leave out a column that turns out to hold numbers. These are the last of `rows`."""
+    for column, text in zip(columns[::-1], rows.text[::-1], strict=False):
+        if number := next(filter(cells.is_number, text.dictionary.to_pylist()), None):
+            line = rows.lines[text.to_pylist().index(number)]
+            raise InputError(
+                f"{sheet.name}, {sheet.place(line, column)}: {number!r} is a number, but the "
+                "column "
+                f"starts with text, {sheet.peek(column)[0][:40]!r}. Blank the text or remove the "
+                "column."
+            )
+
+
 def _pieces(
     sheet: Sheet, layout: Layout, excel_dates: str | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -121,10 +134,11 @@ def _pieces(
     flagged: list[str] = []
     renamed: list[str] = []
     summaries: list[str] = []
-    for rows in sheet.read(named + layout.flags, layout.values):
+    for rows in sheet.read([*named, *layout.flags, *layout.unsure], layout.values):
+        _check_text(sheet, rows, layout.unsure)
         rows = layout.adjust(rows)
         if layout.ids is None:
-            ids = (height + 1 + np.arange(len(rows.lines))).astype(str).astype(object)
+            ids = numbered(len(rows.lines), height).to_numpy()
         else:
             ids = undated(sheet, rows.strings(0), rows.lines, layout.ids, excel_dates)
         height += len(ids)

@@ -14,6 +14,9 @@ from isn_dask.io.sheets.names import CHROMOSOME, FEATURE_KIND, ID, SAMPLE_KIND, 
 from isn_dask.notes import counted, note, some
 
 _POSITION = r"(chrom)?(start|end|stop)|pos|position|strand|width"
+_DESCRIPTION = (
+    rf"{SYMBOL}|{FEATURE_KIND}|{SAMPLE_KIND}|names?|description|annotation|notes?|comments?"
+)
 NO_SAMPLE = r"entrez(gene)?(id)?|(gene|effective|transcript)length|geneid|locusid"
 
 
@@ -28,6 +31,7 @@ class Layout:
     samples_in: str | None = "columns"  # None where the format does not say
     spare_ids: int | None = None  # names the rows whose id is blank
     flags: list[int] = field(default_factory=list)  # a "+" here rules the row out
+    unsure: list[int] = field(default_factory=list)  # left out for the text in their first rows
     adjust: Callable[[Rows], Rows] = lambda rows: rows
     height: int | None = None  # how many rows the file announces
     about: dict[str, list[str]] = field(default_factory=dict)  # more on each column of values
@@ -50,7 +54,8 @@ def _all_but(sheet: Sheet, name: str, ids: int | None, others: list[int]) -> Lay
     """A layout whose values are all columns but the ids, `others` and those that hold text."""
     skip = {ids, *others}
     rest = [column for column in range(len(sheet.header)) if column not in skip]
-    text = {column for column in rest if sheet.is_text(column)}
+    described = set(sheet.find(_DESCRIPTION))
+    text = {c for c in rest if (c in described and sheet.is_worded(c)) or sheet.is_text(c)}
     blank = {column for column in rest if not sheet.header[column] and not sheet.peek(column)}
     values = [column for column in rest if column not in text and column not in blank]
     if not values:
@@ -61,7 +66,8 @@ def _all_but(sheet: Sheet, name: str, ids: int | None, others: list[int]) -> Lay
     if text:
         names = [sheet.header[column] for column in sorted(text)]
         note(f"{sheet.name}: left out {counted(len(text), 'column')} of text: {some(names)}.")
-    return Layout(name, ids, values, [sheet.header[column] for column in values])
+    labels = [sheet.header[column] for column in values]
+    return Layout(name, ids, values, labels, unsure=sorted(text - described))
 
 
 def _gct(sheet: Sheet) -> Layout | None:

@@ -71,7 +71,8 @@ def _pieces(
             if type(error) not in (Exception, UnicodeDecodeError):
                 raise
             raise InputError(
-                f"{where}: site number {done + 1:,} is damaged, cut short or has no GT field. "
+                f"{where}: site number {done + 1:,} is damaged, blank, cut short or has no GT "
+                "field. "
                 "Check "
                 "the file with bcftools view."
             ) from None
