@@ -6,6 +6,7 @@ from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 
 from isn_dask.clustering.labels import cluster_count, labelled
+from isn_dask.engine.execute import one_blas_thread
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import one_network
 from isn_dask.fusion.graphs import neighbor_graph, reciprocal, symmetrize
@@ -16,6 +17,7 @@ from isn_dask.notes import counted, note
 from isn_dask.schema import Table
 
 _INFLATIONS = (1.05, 12.0)  # the range searched for a given number of clusters
+_BAND = 128
 
 
 def mcl(
@@ -49,6 +51,7 @@ def mcl(
     heaviest = graph.max(axis=1).toarray().ravel()
     graph = graph + diags_array(np.where(reciprocal(heaviest) > 0, heaviest, 1))
     walk = csr_array(diags_array(1 / graph.sum(axis=1)) @ graph)
+    walk.indices, walk.indptr = walk.indices.astype(np.int64), walk.indptr.astype(np.int64)
     tried = {inflation: _flow(walk, inflation, expansion, prune, iterations)}
     if n_clusters is not None:
         wanted, (low, high) = cluster_count(n_clusters, len(cohort)), _INFLATIONS
@@ -71,7 +74,7 @@ def _flow(
     """Each sample's cluster, and whether the flow settled. Rows of `walk` sum to 1."""
     converged = False
     for _ in range(rounds):
-        previous, walk = walk, _inflated(_power(walk, expansion), float(inflation), prune)
+        previous, walk = walk, _round(walk, float(inflation), expansion, prune)
         converged = abs(walk.nnz - previous.nnz) <= walk.shape[0] and _settled(walk, previous)
         if converged:
             break
@@ -83,28 +86,38 @@ def _settled(walk: csr_array, previous: csr_array) -> bool:
     return bool((abs(walk - previous) - 1e-5 * walk).max() <= 1e-8)
 
 
-def _power(walk: csr_array, expansion: int) -> csr_array | np.ndarray:
-    """walk ** expansion, by BLAS while the walks are so spread out that it is quicker."""
-    n = walk.shape[0]
-    targets = np.flatnonzero(np.bincount(walk.indices, minlength=n))
-    sparse_work = np.diff(walk.indptr)[walk.indices].sum(dtype=np.float64)
-    if 40 * sparse_work < n * len(targets) ** 2 + 200 * n * n:
-        product = walk
-        for _ in range(expansion - 1):
-            product = product @ walk
-        return product
-    # Flow soon ends in few samples, and only their columns are not zero.
-    columns = walk[:, targets].toarray()
-    dense = columns
-    for _ in range(expansion - 1):
-        dense = dense @ columns[targets]
-    full = np.zeros((n, n))
-    full[:, targets] = dense
-    return full
+def _round(walk: csr_array, inflation: float, expansion: int, prune: float) -> csr_array:
+    """Expand and inflate a band of rows at a time, so the unpruned product is never held."""
+    n, left = walk.shape[0], walk
+    for _ in range(expansion - 2):
+        left = left @ walk
+    # Flow soon ends in few samples. While it is spread widely over those, BLAS is quicker.
+    live = np.flatnonzero(np.bincount(walk.indices, minlength=n))
+    sparse_work = np.diff(walk.indptr)[left.indices].sum(dtype=np.float64)
+    block = walk[live][:, live].toarray() if 25 * sparse_work > n * len(live) ** 2 else None
+    targets = np.arange(n) if block is None else live
+    counts, pieces = np.zeros(n + 1, np.int64), {}
+
+    def fill(part: int, parts: int) -> None:
+        columns = np.empty(_BAND * n, np.int32)
+        for top in range(part * _BAND, n, parts * _BAND):
+            if block is None:
+                band = np.zeros((min(_BAND, n - top), n))
+                markov.expand(_arrays(left), _arrays(walk), top, band)
+            else:
+                band = left[top : top + _BAND].toarray()[:, live] @ block
+            used = markov.inflate(
+                band, band.max(axis=1), inflation, prune, counts[top + 1 :], columns
+            )
+            pieces[top] = band.ravel()[:used].copy(), targets[columns[:used]]
+
+    with one_blas_thread():
+        in_threads(fill, entries=n * n)
+    values, columns = map(
+        np.concatenate, zip(*(pieces[top] for top in sorted(pieces)), strict=True)
+    )
+    return csr_array((values, columns, counts.cumsum()), shape=(n, n))
 
 
-def _inflated(walk: csr_array | np.ndarray, inflation: float, prune: float) -> csr_array:
-    walk = csr_array(walk)
-    in_threads(markov.inflate, walk.indptr, walk.data, inflation, prune, entries=walk.nnz)
-    walk.eliminate_zeros()
-    return walk
+def _arrays(matrix: csr_array) -> tuple[np.ndarray, ...]:
+    return matrix.indptr, matrix.indices, matrix.data

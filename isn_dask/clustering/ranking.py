@@ -53,7 +53,7 @@ def rank_features(
         raise InputError(f"Ranking needs labels with at least 2 groups, and at least one {kind}.")
     count = neighbor_count(neighbors, len(cohort))
     scorer = _Scorer(cohort, table, codes, count, positive("sigma", sigma), squared, start)
-    seconds = width * (5e-4 + 6e-8 * len(cohort) ** 2)
+    seconds = width * (1e-3 + 1.5e-7 * len(cohort) ** 2)
     _refuse_if_endless(seconds, width, kind)
     step = max(1, min(-(-width // task_count(seconds)), 2**22 // len(ids)))
     if isinstance(table.data, da.Array):

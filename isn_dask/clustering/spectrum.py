@@ -8,6 +8,7 @@ import pandas as pd
 from isn_dask.clustering.eigen import leading_eigenpairs, times
 from isn_dask.clustering.labels import candidate_counts, cluster_count, labelled, numbered
 from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_starts
+from isn_dask.engine.execute import one_blas_thread
 from isn_dask.fusion.cohort import Cohort, one_network, submatrix
 from isn_dask.fusion.graphs import TINY, reachable, reciprocal, row_normalized, symmetrize
 from isn_dask.fusion.options import one_of
@@ -93,7 +94,8 @@ def embedding(
 ) -> np.ndarray:
     """The eigenvectors of the k smallest eigenvalues of a plain array's Laplacian, as columns."""
     if laplacian == "random_walk":
-        return _walk_vectors(row_normalized(values), k, real_parts)
+        with one_blas_thread():
+            return _walk_vectors(row_normalized(values), k, real_parts)
     if laplacian == "symmetric":
         return normalized_eigenpairs(values, k, tolerance=1e-9)[1]
     degrees = values.sum(axis=1)

@@ -25,7 +25,9 @@ def affinity(distances: Table, *, neighbors: int | None = None, sigma: float = 0
     cohort, values = one_distance_matrix(distances)
     count = neighbor_count(neighbors, len(cohort))
     scaled_kernel(values, count, positive("sigma", sigma))
-    return _labelled(cohort, values, kernel="scaled", neighbors=count, sigma=float(sigma))
+    return _labelled(
+        distances, cohort, values, kernel="scaled", neighbors=count, sigma=float(sigma)
+    )
 
 
 def anf_affinity(
@@ -38,7 +40,9 @@ def anf_affinity(
     cohort, values = one_distance_matrix(distances)
     count = neighbor_count(neighbors, len(cohort))
     _density_kernel(values, count, positive("alpha", alpha), positive("beta", beta))
-    return _labelled(cohort, values, kernel="anf", neighbors=count, alpha=alpha, beta=beta)
+    return _labelled(
+        distances, cohort, values, kernel="anf", neighbors=count, alpha=alpha, beta=beta
+    )
 
 
 def nemo_affinity(
@@ -48,7 +52,7 @@ def nemo_affinity(
     cohort, values = one_distance_matrix(distances)
     count = nemo_neighbors(neighbors, len(cohort))
     scaled_kernel(np.square(values, out=values), count, positive("sigma", sigma))
-    return _labelled(cohort, values, kernel="nemo", neighbors=count, sigma=float(sigma))
+    return _labelled(distances, cohort, values, kernel="nemo", neighbors=count, sigma=float(sigma))
 
 
 def gaussian_affinity(distances: Table, *, sigma: float | None = None) -> xr.DataArray:
@@ -60,7 +64,9 @@ def gaussian_affinity(distances: Table, *, sigma: float | None = None) -> xr.Dat
     values /= positive("sigma", sigma)
     values *= values
     values *= -0.5
-    return _labelled(cohort, np.exp(values, out=values), kernel="gaussian", sigma=float(sigma))
+    return _labelled(
+        distances, cohort, np.exp(values, out=values), kernel="gaussian", sigma=float(sigma)
+    )
 
 
 def skf_affinity(distances: Table) -> xr.DataArray:
@@ -68,7 +74,7 @@ def skf_affinity(distances: Table) -> xr.DataArray:
     cohort, values = one_distance_matrix(distances)
     values *= -reciprocal(values.max(axis=1, keepdims=True))
     values += 1
-    return _labelled(cohort, symmetrize(values.clip(min=0, out=values)), kernel="skf")
+    return _labelled(distances, cohort, symmetrize(values.clip(min=0, out=values)), kernel="skf")
 
 
 def nemo_neighbors(neighbors: int | None, n_samples: int) -> int:
@@ -104,7 +110,9 @@ def _density_kernel(values: np.ndarray, neighbors: int, alpha: float, beta: floa
     return values
 
 
-def _labelled(cohort: Cohort, values: np.ndarray, **attrs: object) -> xr.DataArray:
+def _labelled(
+    distances: Table, cohort: Cohort, values: np.ndarray, **attrs: object
+) -> xr.DataArray:
     own = values.diagonal().copy()
     np.fill_diagonal(values, 0)
     alone = cohort.sorted_ids[values.max(axis=1) <= TINY]
@@ -114,4 +122,6 @@ def _labelled(cohort: Cohort, values: np.ndarray, **attrs: object) -> xr.DataArr
             f"The kernel leaves {counted(len(alone), 'sample')} with no affinity to any other: "
             f"{some(alone)}. Remove such outliers, or use a wider kernel."
         )
+    if "squared" in (given := getattr(distances, "attrs", {})):
+        attrs["squared_distances"] = given["squared"]
     return cohort.square(values, **attrs)

@@ -71,7 +71,7 @@ def transcription(method, n, options):
         data = fused(n), range(2, 11), subsets
     else:
         data = fused(n), GROUPS if method == "spectral" else NEIGHBORS
-    return lambda: getattr(dense, method)(*data, **options)
+    return lambda: len(getattr(dense, method)(*data, **options))
 
 
 def snf2_fuse(n, iterations):

@@ -132,12 +132,12 @@ def test_a_sample_with_no_mutual_neighbour_joins_the_nearest_cluster():
     assert "'p0006'" in told[0]
 
 
-@pytest.mark.parametrize("inflation", [1.4, 2])
-def test_mcl_matches_dense_iteration(inflation):
+@pytest.mark.parametrize(("inflation", "expansion"), [(1.4, 2), (2, 2), (3, 3)])
+def test_mcl_matches_dense_iteration(inflation, expansion):
     network = planted_network(300, gap=0.5)[1]
     for prune in (0, 1e-3):
-        expected = dense.mcl(network.to_numpy(), 20, inflation, prune)
-        ours = clustering.mcl(network, inflation=inflation, prune=prune)
+        expected = dense.mcl(network.to_numpy(), 20, inflation, prune, expansion)
+        ours = clustering.mcl(network, inflation=inflation, expansion=expansion, prune=prune)
         assert same_partition(ours.values, expected)
 
 

@@ -125,6 +125,14 @@ def test_bad_entries_are_located(value, problem):
         fusion.snf({"rna": a, "mirna": b})
 
 
+def test_the_distance_convention_is_recorded():
+    table = planted_tables(20)[1][0]
+    plain, squares = isn.distances(table), isn.distances(table, squared=True)
+    assert fusion.affinity(plain).attrs["squared_distances"] is False
+    assert fusion.affinity(squares).attrs["squared_distances"] is True
+    np.testing.assert_allclose(fusion.affinity(squares), dense.affinity(plain.values**2, 5))
+
+
 def test_distances_and_affinities_are_not_mistaken_for_each_other():
     distances = isn.distances(planted_tables(20)[1][0])
     with pytest.raises(isn.InputError, match="not distances"):

@@ -124,13 +124,13 @@ def spectral(w, k):
     return rotate(eigenvectors(w)[:, :k])
 
 
-def mcl(w, k, inflation=2, prune=0.0):
+def mcl(w, k, inflation=2, prune=0.0, expansion=2):
     graph = top(w - np.diag(np.diag(w)), k)
     graph = np.maximum(graph, graph.T)
     m = graph + np.diag(graph.max(axis=0))
     m /= m.sum(axis=0)
     for _ in range(100):
-        previous, m = m, (m @ m) ** inflation
+        previous, m = m, np.linalg.matrix_power(m, expansion) ** inflation
         m[m < np.maximum(prune * m.max(axis=0), 1e-100)] = 0
         m /= m.sum(axis=0)
         if np.allclose(m, previous):

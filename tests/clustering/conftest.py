@@ -1,0 +1,1 @@
+from tests.fusion.conftest import _quick_oracles  # noqa: F401
