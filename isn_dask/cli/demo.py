@@ -3,6 +3,7 @@
 import click
 
 from isn_dask.cli.cluster_options import cluster_options
+from isn_dask.cli.startup import importing
 
 
 @click.command(short_help="Run the whole job on a simulated cohort; it needs no files.")
@@ -17,6 +18,7 @@ def demo(output: str | None, seed: int, overwrite: bool) -> None:
 
     The tables are written to DIR, their networks go into Zarr stores, and those are fused.
     """
-    from isn_dask.pipeline.demo import run_demo
+    with importing():
+        from isn_dask.pipeline.demo import run_demo
 
     click.echo(run_demo(output, seed=seed, overwrite=overwrite))

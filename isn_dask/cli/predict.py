@@ -7,6 +7,7 @@ import click
 
 from isn_dask.cli.cluster_options import cluster_options
 from isn_dask.cli.job_options import fusion_options, job_from, method_option, view_options
+from isn_dask.cli.startup import importing
 from isn_dask.pipeline.methods import PREDICTORS
 
 
@@ -37,7 +38,8 @@ def predict(output: str, overwrite: bool, **given: Any) -> None:
 
     DIR gets predictions.tsv and predictions.json.
     """
-    from isn_dask.pipeline.runs import run_predict
+    with importing():
+        from isn_dask.pipeline.runs import run_predict
 
     click.echo(run_predict(job_from(given), output, overwrite=overwrite))
     click.echo(f"Predictions: {os.path.join(output, 'predictions.tsv')}")

@@ -8,6 +8,7 @@ import click
 from isn_dask.cli.cluster_options import cluster_options
 from isn_dask.cli.input_options import clinical_options
 from isn_dask.cli.job_options import fusion_options, job_from, method_option, view_options
+from isn_dask.cli.startup import importing
 from isn_dask.pipeline.methods import CLUSTERINGS
 
 
@@ -39,7 +40,9 @@ def subtype(output: str, overwrite: bool, **given: Any) -> None:
 
     DIR gets subtypes.tsv, patients.tsv, fused.tsv, summary.json and report.html.
     """
-    from isn_dask.pipeline.runs import run_subtype
+    with importing():
+        import isn_dask.report.page  # noqa: F401
+        from isn_dask.pipeline.runs import run_subtype
 
     click.echo(run_subtype(job_from(given), output, overwrite=overwrite))
     click.echo(f"Report: {os.path.join(output, 'report.html')}")

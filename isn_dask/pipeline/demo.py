@@ -11,13 +11,15 @@ import pandas as pd
 
 from isn_dask import simulate
 from isn_dask.clustering.quality import ari
+from isn_dask.engine.networks import networks
 from isn_dask.io.locations import Location
+from isn_dask.io.scaffolds import read_scaffold
 from isn_dask.io.stores import load, save
+from isn_dask.io.tables import read_samples
 from isn_dask.io.text import write_table
 from isn_dask.notes import log
 from isn_dask.pipeline import subtypes
 from isn_dask.pipeline.journal import withheld
-from isn_dask.pipeline.network_files import networks_from_files
 from isn_dask.pipeline.outputs import OutputFolder
 from isn_dask.pipeline.subtyping import subtype
 
@@ -31,22 +33,20 @@ _REMARK = (
 def run_demo(folder: Location | None = None, *, seed: int = 0, overwrite: bool = False) -> str:
     """Write a cohort, its networks and its subtypes into `folder`, and say how well that went."""
     cohort = simulate.cohort(seed=seed)
-    tables = {f"{name}.tsv": table for name, table in cohort.tables.items()} | {
-        "scaffold.tsv": cohort.scaffold,
-        "survival.tsv": cohort.survival,
-        "planted_subtypes.tsv": cohort.subtypes,
-    }
+    inputs = {"scaffold": cohort.scaffold, "survival": cohort.survival, "subtypes": cohort.subtypes}
+    tables = {_file(name): table for name, table in (cohort.tables | inputs).items()}
     output = OutputFolder(folder or _free_folder(), [*tables, *subtypes.FILES], overwrite=overwrite)
     log.info("%s", repr(cohort).strip("<>") + ".")
     output.write({name: partial(write_table, table.round(4)) for name, table in tables.items()})
-    scaffold, stores = {"path": output.paths["scaffold.tsv"]}, {}
+    scaffold, stores = read_scaffold(output.paths[_file("scaffold")]), {}
     for name in cohort.tables:
-        stores[name] = output.folder / f"{name}.zarr"
+        table = output.paths[_file(name)]
         with withheld():
-            nets = networks_from_files(output.paths[f"{name}.tsv"], {}, scaffold)
+            nets = networks(read_samples(table, samples_in="rows"), scaffold)
+        stores[name] = table.with_suffix(".zarr")
         log.info("%s", save(nets, stores[name], overwrite=overwrite).describe())
     result = subtype(
-        {f"{name} networks": load(store).drop_attrs() for name, store in stores.items()},
+        {f"{name} networks": load(store).assign_attrs(notes=[]) for name, store in stores.items()},
         compare={f"{name} values": table for name, table in cohort.tables.items()},
         survival=cohort.survival,
         seed=seed,
@@ -55,7 +55,7 @@ def run_demo(folder: Location | None = None, *, seed: int = 0, overwrite: bool =
     from_values = subtype(cohort.tables, n_clusters=cohort.subtypes.nunique(), stability=False)
     command = ["isn-dask", "subtype"]
     command += [word for store in stores.values() for word in ("--networks", os.fspath(store))]
-    command += ["--survival", os.fspath(output.paths["survival.tsv"]), "-o", "out"]
+    command += ["--survival", os.fspath(output.paths[_file("survival")]), "-o", "out"]
     return "\n".join(
         [
             f"\n{result}\n",
@@ -66,6 +66,10 @@ def run_demo(folder: Location | None = None, *, seed: int = 0, overwrite: bool =
             f"The same job as a command: {shlex.join(command)}",
         ]
     )
+
+
+def _file(name: str) -> str:
+    return f"simulated_{name}.tsv"  # a name that no real input in the same folder has
 
 
 def _free_folder() -> Path:

@@ -34,7 +34,11 @@ _FILE_KEYS = {
     *(*KINDS, "new", "features", "feature_map", "scaffold", "id_map", "ranks", "feature_weights"),
     *("survival", "clinical_samples", "labels", "outcome", "regulation"),
 }
-_NOT_KEYS = {"sample_hints", "feature_hints", "spill", "memory", "sets", "pool", "compare"}
+# Networks over sets or against a reference come from `isn-dask networks`, as a store.
+_NOT_KEYS = {
+    *("sample_hints", "feature_hints", "spill", "memory", "compare"),
+    *("sets", "pool", "samples", "reference", "score"),
+}
 
 
 class Keys:

@@ -89,9 +89,7 @@ FUSIONS = {
 
 CLUSTERINGS = {
     "spectral": Method("isn_dask.clustering:spectral", "spectral clustering", quick=True),
-    "neighbors": Method(
-        "isn_dask.clustering:neighbor_clusters", "neighbour-graph clustering", quick=True
-    ),
+    "neighbors": Method("isn_dask.clustering:neighbor_clusters", "neighbour-graph clustering"),
     "mcl": Method("isn_dask.clustering:mcl", "Markov clustering (MCL)"),
     "consensus": Method("isn_dask.clustering:consensus", "consensus clustering"),
     "snf-cc": Method("isn_dask.clustering:snf_cc", "spectral consensus clustering (SNF-CC)"),

@@ -9,7 +9,7 @@ import xarray as xr
 import isn_dask.fusion
 from isn_dask.engine.distances import distances
 from isn_dask.errors import InputError
-from isn_dask.fusion.options import neighbor_count, positive, whole_number
+from isn_dask.fusion.options import neighbor_count, positive, shares, whole_number
 from isn_dask.notes import note, some
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import FUSIONS, KERNELS, Method, choose
@@ -105,9 +105,9 @@ class Similarity:
         if method.takes == "views" and "standardize" in method.parameters():
             tables = (view for view in self.views.values() if not is_networks(view.data))
             wishes = {view.standardize for view in tables}
-            if len(wishes) > 1:
+            if True in wishes and len(wishes) > 1:
                 raise InputError(f"For {method.title}, set `standardize` for all tables or none.")
-            offered["standardize"] = next(iter(wishes), None)
+            offered["standardize"] = next(iter(wishes - {None}), None)
         return method.bind(options, neighbors=self.neighbors, **offered)
 
     def distances_of(self, name: str, view: View) -> xr.DataArray:
@@ -152,7 +152,9 @@ class Similarity:
         if iterations is not None:
             options["iterations"] = whole_number("iterations", iterations, least=1)
         if any(view.weight is not None for view in self.views.values()):
-            options["weights"] = {name: view.weight or 1.0 for name, view in self.views.items()}
+            options["weights"] = [view.weight or 1.0 for view in self.views.values()]
+        if options.get("weights") is not None:
+            options["weights"] = shares("weights", options["weights"], list(self.views))
         if "regulation" in self.method.parameters():
             if self.regulation is None:
                 raise InputError(

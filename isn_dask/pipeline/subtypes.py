@@ -14,6 +14,7 @@ from isn_dask.io.text import write_table
 from isn_dask.notes import counted
 from isn_dask.pipeline.methods import CLUSTERINGS, FUSIONS
 from isn_dask.pipeline.outputs import OutputFolder, json_writer, plain, records, write_square
+from isn_dask.report.wording import p_text
 
 if TYPE_CHECKING:
     from isn_dask.analysis.survival import LogRank
@@ -78,7 +79,7 @@ class Subtypes:
         if self.logrank is not None:
             shuffled = self.logrank.permutation_pvalue
             lines.append(
-                f"Survival: log-rank p = {self.logrank.pvalue:.2g}"
+                f"Survival: log-rank {p_text(self.logrank.pvalue)}"
                 + ("" if shuffled is None else f" ({shuffled:.2g} by permutation)")
             )
         return "\n".join(lines)
@@ -98,12 +99,9 @@ class Subtypes:
         return f"Found by {clustering.title} of {views}."
 
     def patients(self) -> pd.DataFrame:
-        """One row a patient: the subtype, its evidence, and each view's own cluster."""
-        columns = [self.labels, self.silhouettes]
-        if self.stability is not None:
-            columns.append(self.stability.samples)
-        columns += [self.coordinates, self.view_labels.add_prefix("cluster_in_")]
-        return pd.concat(columns, axis=1)
+        """One row a patient: subtype, silhouette, MDS coordinates and each view's own cluster."""
+        own = self.view_labels.add_prefix("cluster_in_")
+        return pd.concat([self.labels, self.silhouettes, self.coordinates, own], axis=1)
 
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""

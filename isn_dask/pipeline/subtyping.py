@@ -64,7 +64,7 @@ def subtype(
         compare: More views, which are clustered alone and shown beside the result, but not fused.
         regulation: A table of regulators and their targets, for "wsnf" and "csprv".
         stability: Whether to repeat fusion and clustering over a grid of `neighbors` and `sigma`.
-            By default that is done for up to 1,000 patients, if the clustering method is quick.
+            By default that is done for up to 1,000 patients, with spectral clustering.
         markers: How many marker edges to find for each subtype in each view of networks.
         permutations: For the log-rank test's permutation p-value.
         fusion_options, clustering_options: Further arguments of the method's own function.
@@ -96,6 +96,7 @@ def subtype(
     details = similarity.run(method, cluster)
     labels = details if isinstance(details, pd.Series) else details.labels
     labels = labels.reindex(samples).rename(SUBTYPE)
+    no_sweep = no_sweep or ("there is only one subtype" if labels.nunique() == 1 else None)
     fused = similarity.network
     view_labels, view_table = _each_view(similarity, beside, labels)
     with journal.step():

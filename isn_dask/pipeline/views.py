@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from isn_dask.engine.distances import DISTANCES
@@ -16,6 +17,11 @@ from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import KERNELS
 from isn_dask.schema import NOTES, SAMPLE, as_samples, is_networks, text_ids, weights_of
 
+_WHITENING = (
+    "The features are principal components, so they were not standardised: that would make all "
+    "patients about equally far apart."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -25,7 +31,8 @@ class View:
         distance: A `metric` of `distances`: by default Euclidean for values, and the correlation
             distance for networks.
         standardize: Whether to z-score each feature or edge first. The default is yes, except for
-            methods that work on unscaled values (WSNF, PINS).
+            methods that work on unscaled values (WSNF, PINS), and for a table of more principal
+            components than half its patients.
         squared: Whether the kernel gets the squared distances.
         feature_weights: The `weights` of `distances`.
         kernel: "scaled", "gaussian", "anf", "skf" or "nemo"; by default the fusion method's own.
@@ -77,6 +84,9 @@ def as_views(views: Any, journal: Journal) -> dict[str, View]:
                 _labelled_networks(view.data) if is_networks(view.data) else as_samples(view.data)
             )
         journal.keep(data.attrs.get(NOTES, ()), name)
+        if view.standardize is None and _are_principal_components(data):
+            view = replace(view, standardize=False)
+            journal.tell([_WHITENING], name)
         found[name] = replace(view, data=data)
     return found
 
@@ -97,6 +107,20 @@ def patients_of(views: Mapping[str, View], *, partial: bool) -> pd.Index:
     elif len(sets[0]) < LEAST_SAMPLES:
         raise InputError(f"This needs at least {LEAST_SAMPLES} patients, but got {len(sets[0])}.")
     return shared_samples(ids, keep_all=partial)
+
+
+def _are_principal_components(data: Any) -> bool:
+    """Whether a table has many columns, whose first are centred, uncorrelated and ever smaller."""
+    if is_networks(data) or data.chunks or 2 * data.shape[1] <= len(data) or min(data.shape) < 8:
+        return False
+    first = data.values[:, :6].astype(np.float64)
+    if not np.isfinite(first).all():
+        return False
+    lengths = np.linalg.norm(first, axis=0)
+    if not (np.diff(np.r_[lengths, 0]) < 0).all():
+        return False
+    units = np.c_[first / lengths, np.full(len(first), len(first) ** -0.5)]
+    return np.allclose(units.T @ units, np.eye(7), atol=1e-3)
 
 
 def _labelled_networks(nets: Any) -> Any:

@@ -31,8 +31,9 @@ def heatmap(network: Table, labels: Any = None, *, ax: Axes | None = None) -> Ax
         cells, "Blues", vmin=min(low, 0), vmax=high, extent=(0, n, n, 0), interpolation="none"
     )
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.035, 1)))
-    bar.set_ticks([image.norm.vmin or 0, high], labels=[f"{min(low, 0):.2g}", f"≥ {high:.2g}"])
-    bar.set_label("Similarity", labelpad=-22)
+    bar.set_ticks([])
+    beyond = " or more" if np.nanmax(cells) > high else ""
+    bar.set_label(f"Similarity, from {min(low, 0):.2g} to {high:.2g}{beyond}")
     ax.set(xticks=[], yticks=[], xlabel=f"{n:,} patients")
     if found:
         _mark_groups(ax, found, n)

@@ -38,7 +38,7 @@ def figures(result: "Subtypes") -> dict[str, str]:
     with matplotlib.rc_context(_SETTINGS):
         found = {
             "heatmap": _picture(
-                partial(plot.heatmap, result.fused, labels), 4.2, left=0.3, right=0.85
+                partial(plot.heatmap, result.fused, labels), 4.2, left=0.3, right=0.55
             ),
             "mds": _picture(partial(plot.embedding, coordinates, labels), 4.2),
             "eigengap": _picture(partial(plot.cluster_counts, gaps, chosen=labels.nunique()), 2.8),

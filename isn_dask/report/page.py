@@ -1,6 +1,6 @@
 """Filling the report's template. Jinja escapes everything that it is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +10,14 @@ import pandas as pd
 from isn_dask.notes import counted
 from isn_dask.plot.style import GREY, color
 from isn_dask.report.figures import figures
+from isn_dask.report.wording import p_text
 
 if TYPE_CHECKING:
     from isn_dask.pipeline.subtypes import Subtypes
 
 _MOST_SUBTYPES = 12  # in any table; MCL can find hundreds
-_MOST_ROWS = 25
+_MOST_ROWS = 15
+_SHOWN_ELSEWHERE = ("kind", "samples", "edges", "features", "fused", "nmi", "ari")
 
 
 def render(result: "Subtypes") -> str:
@@ -33,8 +35,7 @@ def render(result: "Subtypes") -> str:
         },
         sweep=None if result.stability is None else result.stability.table,
         pins=getattr(result.details, "auc", None),
-        settings=dict(_flat(summary["parameters"])),
-        files=dict(_flat(summary["inputs"])),
+        settings=_settings(summary),
         most_subtypes=_MOST_SUBTYPES,
         most_rows=_MOST_ROWS,
     )
@@ -49,18 +50,16 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "number": _number}
+    environment.filters |= {"counted": counted, "number": _number, "p": p_text}
     return environment.get_template("report.html")
 
 
 def _number(value: float | None, form: str = ",") -> str:
-    return "–" if value is None else format(value, form).replace("-0.", "−0.")
+    return "–" if value is None else format(value, form).replace("-", "−")
 
 
 def _subtypes(result: "Subtypes", shown: pd.Index) -> list[dict[str, Any]]:
     columns = {"size": result.sizes, "silhouette": result.silhouettes.groupby(result.labels).mean()}
-    if result.stability is not None:
-        columns["stability"] = result.stability.samples.groupby(result.labels).mean()
     return [{"name": name, **{k: own[name] for k, own in columns.items()}} for name in shown]
 
 
@@ -82,9 +81,13 @@ def _splits(labels: pd.Series, own: pd.Series, shown: pd.Index) -> list[list[tup
     return list(bars.values())
 
 
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Any:
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield f"{prefix}{key}", value
+def _settings(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """A heading and a line for the fusion, the clustering, each view and the rest."""
+    general = {**summary["inputs"], **summary["parameters"]}
+    files = general.pop("views", {})
+    groups = [(name.capitalize(), general.pop(name)) for name in ("fusion", "clustering")]
+    for name, view in summary["views"].items():
+        used = {key: value for key, value in view.items() if key not in _SHOWN_ELSEWHERE}
+        groups.append((f"View {name}", files.get(name, {}) | used))
+    for heading, settings in [*groups, ("Other", general)]:
+        yield heading, ", ".join(f"{k} = {v}" for k, v in settings.items() if v is not None)
