@@ -1,5 +1,6 @@
 from . import clustering as clustering
 from . import fusion as fusion
+from . import models as models
 from . import plot as plot
 from . import simulate as simulate
 from ._version import __version__ as __version__
