@@ -6,6 +6,7 @@ from isn_dask.analysis.moderation import Prior
 
 EXACT_TESTS = 2**18  # beyond this many, |t| is rounded down to a multiple of `_STEP`
 _STEP = 2.0**-12
+_USUAL = 6  # most |t| are smaller
 _PENDING = 2**20  # statistics that may wait to be counted
 
 
@@ -31,11 +32,8 @@ class Census:
     def add(self, t: np.ndarray, df: np.ndarray) -> None:
         """Count in some tests; a NaN is none."""
         tested = ~np.isnan(t)
-        sizes = abs(t[tested])
-        if self.n_tests > EXACT_TESTS:
-            sizes = np.floor(sizes / _STEP) * _STEP
-        self._pending.append((sizes, df[tested]))
-        self._waiting += len(sizes)
+        self._pending.append((abs(t[tested]), df[tested]))
+        self._waiting += int(tested.sum())
         if self._waiting > _PENDING:
             self.settle()
 
@@ -44,7 +42,7 @@ class Census:
         if self._waiting:
             sizes, dfs = map(np.concatenate, zip(*self._pending, strict=True))
             for df in np.flatnonzero(np.bincount(dfs)).tolist():
-                self._include(df, *np.unique(sizes[dfs == df], return_counts=True))
+                self._include(df, *self._distinct(sizes[dfs == df]))
         self._pending, self._waiting = [], 0
 
     def __add__(self, other: "Census") -> "Census":
@@ -62,6 +60,16 @@ class Census:
         ranks = np.concatenate([counts for _, counts in self._counted.values()])[order].cumsum()
         least = np.minimum.accumulate((every[order] * ranks[-1] / ranks)[::-1])[::-1]
         return least[np.minimum(np.searchsorted(every[order], p), len(least) - 1)]
+
+    def _distinct(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.n_tests <= EXACT_TESTS:
+            return np.unique(sizes, return_counts=True)
+        steps = np.floor(sizes / _STEP)
+        usual = steps < _USUAL / _STEP  # counting these is much quicker than sorting them
+        counts = np.bincount(steps[usual].astype(np.int64))
+        rare, rare_counts = np.unique(steps[~usual], return_counts=True)
+        seen = np.flatnonzero(counts)
+        return np.append(seen, rare) * _STEP, np.append(counts[seen], rare_counts)
 
     def _include(self, df: int, sizes: np.ndarray, counts: np.ndarray) -> None:
         if df in self._counted:

@@ -6,6 +6,7 @@ all relabellings of all columns are one matrix product.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from isn_dask.analysis.design import DEPENDENT, Design
 from isn_dask.analysis.inputs import infinite_weights
 from isn_dask.analysis.moderation import Prior
 from isn_dask.engine.blocks import as_key, cut
-from isn_dask.kernels.columns import project, scaled_residuals, tally
+from isn_dask.kernels.columns import project, remove_terms, scaled_residuals, sizes_of_t, tally
 
 _ROUNDING = 1e-13  # the share of a sum of squares that subtracting from it can leave
 _TIE = 1e-5  # above the error of a float32 product, so that a tie always counts against a finding
-_BATCH_VALUES = 2**20  # null statistics held at a time
+_TILE = (1024, 384)  # contrasts × columns whose product is still in the cache when it is read
+_GAPPY_TILE = (256, 256)  # the same with gaps, which need several products in float64
 
 
 class Fit:
@@ -38,9 +40,12 @@ class Fit:
         self.df = np.full(width, n - len(basis))
         if len(self.gappy):
             self.gaps = _Gaps(design, self.values.take(self.gappy, axis=1))
-            explained, length = (row[0] for row in self.gaps.along(design.contrast[None]))
+            terms = self.gaps.terms(basis[-1:])
+            (products,), (left,) = self.gaps.along(basis[-1:], terms, slice(0, None))
+            length = np.sqrt(np.where(left > DEPENDENT, left, np.nan))
+            explained = np.nan_to_num(products / length)
             self.explained[self.gappy], self.total[self.gappy] = explained, self.gaps.total
-            self.length[self.gappy] *= np.where(length > 0, length, np.nan)
+            self.length[self.gappy] *= length
             self.df[self.gappy] = self.gaps.free - (length > 0)
             squares[self.gappy] = self.gaps.squares
         left = self.total - self.explained**2
@@ -80,28 +85,32 @@ class Fit:
             self.values, self.shift, self.design.nuisance, self.on_nuisance, scale, scaled
         )
         least = np.maximum(observed, 0).astype(np.float32)
-        batches = cut(contrasts, max(256, _BATCH_VALUES // width))
-        null = np.empty((len(batches[0]), width), np.float32)
-        largest = [
-            tally(np.matmul(batch, scaled, out=null[: len(batch)]), least, reached)
-            for batch in batches
-        ]
-        rho = np.concatenate(largest).astype(np.float64) + _TIE * sizes.max()
+        rho = np.zeros(len(contrasts))
+        for rows in map(as_key, cut(range(len(contrasts)), _TILE[0])):
+            for columns in map(as_key, cut(range(width), _TILE[1])):
+                null = contrasts[rows] @ scaled[:, columns]
+                rho[rows] = np.maximum(rho[rows], tally(null, least[columns], reached[columns]))
+        rho += _TIE * sizes.max()
         with np.errstate(divide="ignore"):
             return rho / np.sqrt(np.maximum(1 - rho * rho / (prior.df + df), 0))
 
     def _gappy_null(self, prior: Prior, contrasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gaps, width = self.gaps, len(self.gappy)
         least = np.nan_to_num(abs(self.t(prior)[self.gappy]) * (1 - _TIE)).astype(np.float32)
-        largest, reached = np.empty(len(contrasts)), np.zeros(width, np.int32)
-        size = max(16, _BATCH_VALUES // 4 // (width * (1 + len(self.design.nuisance))))
-        for batch in cut(range(len(contrasts)), size):
-            explained, _ = gaps.along(contrasts[as_key(batch)])
-            left = np.maximum(gaps.total - explained * explained, 0)
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                t = explained / np.sqrt(prior.moderated(left, np.maximum(gaps.free - 1, 0)))
-                t = np.fmax(abs(t), 0).astype(np.float32)
-            largest[as_key(batch)] = tally(t, least, reached)
+        largest, reached = np.zeros(len(contrasts)), np.zeros(width, np.int32)
+        df = np.maximum(gaps.free - 1, 0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # The moderated variance is variance − slope·c².
+            variance, slope = prior.moderated(gaps.total, df), 1 / (prior.df + df)
+        for rows in map(as_key, cut(range(len(contrasts)), _GAPPY_TILE[0])):
+            terms = gaps.terms(contrasts[rows])
+            for columns in map(as_key, cut(range(width), _GAPPY_TILE[1])):
+                products, squares = gaps.along(contrasts[rows], terms, columns)
+                t = np.empty(products.shape, np.float32)
+                sizes_of_t(products, squares, variance[columns], slope[columns], DEPENDENT, t)
+                largest[rows] = np.maximum(
+                    largest[rows], tally(t, least[columns], reached[columns])
+                )
         return largest * (1 + _TIE), reached
 
 
@@ -132,39 +141,37 @@ class _Gaps:
             raise infinite_weights()
         self.rows = np.flatnonzero(lost.any(axis=1))
         self.lost, self.nuisance = lost[self.rows].astype(np.float64), design.nuisance[:, self.rows]
-        # A Cholesky factor for each column, without the terms that its samples cannot tell apart.
-        self.factor: list[list[np.ndarray]] = []
-        self.inverse_pivot: list[np.ndarray] = []
-        for term in self.nuisance:
-            row = self._solve(
-                [-self._over_gaps(term * q) for q in self.nuisance[: len(self.factor)]]
+        # Gram-Schmidt in each column, without the terms that its samples cannot tell apart.
+        k, width = len(self.nuisance), values.shape[1]
+        self.factor, self.on_nuisance = np.zeros((k, k, width)), np.zeros((k, width))
+        for a, term in enumerate(self.nuisance):
+            overlaps = (-term * self.nuisance[: a + 1]) @ self.lost
+            products, squares = design.nuisance[a : a + 1] @ self.y, overlaps[a:] + 1
+            remove_terms(
+                overlaps[:a].reshape(a, 1, width),
+                self.factor,
+                self.on_nuisance,
+                0,
+                products,
+                squares,
             )
-            pivot = 1 - self._over_gaps(term * term) - sum(entry * entry for entry in row)
-            self.factor.append(row)
-            self.inverse_pivot.append(1 / np.sqrt(np.where(pivot > DEPENDENT, pivot, np.inf)))
-        self.on_nuisance = self._solve(list(design.nuisance @ self.y))
-        self.total = self.squares - sum(part * part for part in self.on_nuisance)
-        self.free = seen - sum(inverse > 0 for inverse in self.inverse_pivot)
+            self.factor[a, :a] = overlaps[:a]
+            self.factor[a, a] = 1 / np.sqrt(np.where(squares[0] > DEPENDENT, squares[0], np.inf))
+            self.on_nuisance[a] = products[0] * self.factor[a, a]
+        self.total = self.squares - np.einsum("ae,ae->e", self.on_nuisance, self.on_nuisance)
+        self.free = seen - np.count_nonzero(self.factor.diagonal(), axis=1)
 
-    def along(self, contrasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each contrast and column: c, and the length left of the contrast. Both may be 0."""
+    def terms(self, contrasts: np.ndarray) -> np.ndarray:
+        """What each gap takes from the contrasts' products with themselves and the nuisance."""
         part = contrasts[:, self.rows]
-        product, squares = contrasts @ self.y, 1 - self._over_gaps(part * part)
-        overlaps = self._solve([self._over_gaps(part * -term) for term in self.nuisance])
-        for overlap, on_term in zip(overlaps, self.on_nuisance, strict=True):
-            product -= overlap * on_term
-            squares -= overlap * overlap
-        usable = squares > DEPENDENT
-        length = np.sqrt(np.maximum(squares, DEPENDENT))
-        return product / length * usable, length * usable
+        return np.concatenate([part * -other for other in (part, *self.nuisance)])
 
-    def _over_gaps(self, terms: np.ndarray) -> np.ndarray:
-        return terms @ self.lost
-
-    def _solve(self, sides: list[np.ndarray]) -> list[np.ndarray]:
-        solved: list[np.ndarray] = []
-        for side, row, inverse in zip(sides, self.factor, self.inverse_pivot, strict=True):
-            for entry, known in zip(row, solved, strict=True):
-                side = side - entry * known
-            solved.append(side * inverse)
-        return solved
+    def along(
+        self, contrasts: np.ndarray, terms: np.ndarray, columns: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """With x what a column's samples and nuisance leave of a contrast: x·y, and x·x."""
+        products = contrasts @ self.y[:, columns]
+        sums = (terms @ self.lost[:, columns]).reshape(-1, *products.shape)
+        sums[0] += 1
+        remove_terms(sums[1:], self.factor, self.on_nuisance, columns.start, products, sums[0])
+        return products, sums[0]

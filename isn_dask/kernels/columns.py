@@ -71,6 +71,53 @@ def scaled_residuals(
             result[e] = left[e] * scale[e] if scale[e] > 0.0 else 0.0
 
 
+@kernel
+def remove_terms(
+    overlaps: np.ndarray,
+    factor: np.ndarray,
+    on_terms: np.ndarray,
+    first: int,
+    products: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Project terms out of x·y (`products`) and x·x (`squares`), for each vector x and column y.
+
+    `overlaps` (terms, vectors, columns) holds x·term, and is left holding it for the terms made
+    orthonormal. `factor` does that: a Cholesky factor with its diagonal inverted. It and
+    `on_terms`, y on the orthonormal terms, are read from column `first` on.
+    """
+    for i in range(len(products)):
+        product, square = products[i], squares[i]
+        for a in range(len(overlaps)):
+            own, inverse, on_term = overlaps[a, i], factor[a, a, first:], on_terms[a, first:]
+            for b in range(a):
+                known, entry = overlaps[b, i], factor[a, b, first:]
+                for e in range(len(own)):
+                    own[e] -= entry[e] * known[e]
+            for e in range(len(own)):
+                own[e] *= inverse[e]
+                product[e] -= own[e] * on_term[e]
+                square[e] -= own[e] * own[e]
+
+
+@kernel
+def sizes_of_t(
+    products: np.ndarray,
+    squares: np.ndarray,
+    variance: np.ndarray,
+    slope: np.ndarray,
+    least: float,
+    out: np.ndarray,
+) -> None:
+    """|c|/√(variance − slope·c²) for c = products/√squares; 0 if squares is not above `least`."""
+    for i in range(len(out)):
+        product, square, result = products[i], squares[i], out[i]
+        for e in range(len(result)):
+            above = product[e] * product[e]
+            ratio = above / max(variance[e] * square[e] - slope[e] * above, 0.0)
+            result[e] = np.sqrt(np.float32(ratio if square[e] > least and ratio > 0.0 else 0.0))
+
+
 def tally(null: np.ndarray, observed: np.ndarray, reached: np.ndarray) -> np.ndarray:
     """Each row's largest |null|. Adds to `reached` how often each column's reaches `observed`.
 
