@@ -58,7 +58,7 @@ def _lanes(order: list[int]) -> Any:
 @_intrinsic
 def _load(_: Any, array: Any, position: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *args, _VECTOR), align=8)
+        return builder.load(_pointer(context, builder, array, args[0], args[1], _VECTOR), align=8)
 
     return _ROW(array, types.intp), emit
 
@@ -66,7 +66,9 @@ def _load(_: Any, array: Any, position: Any) -> Any:
 @_intrinsic
 def _store(_: Any, array: Any, position: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, array, *args[:2], _VECTOR), align=8)
+        builder.store(
+            args[2], _pointer(context, builder, array, args[0], args[1], _VECTOR), align=8
+        )
 
     return types.void(array, types.intp, _ROW), emit
 
@@ -112,7 +114,7 @@ def _prefetch(_: Any, array: Any, position: Any) -> Any:
     """Ask for a cache line early. This is only a hint, so any position is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _pointer(context, builder, array, *args, ir.IntType(8))
+        address = _pointer(context, builder, array, args[0], args[1], ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(hint, [address, _INT(0), _INT(2), _INT(1)])
