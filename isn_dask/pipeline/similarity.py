@@ -192,7 +192,7 @@ def describe(view: View, *matrices: xr.DataArray) -> dict[str, Any]:
         facts = {"kind": "networks", "samples": samples, "edges": edges}
         facts["metric"] = view.data.attrs.get("metric")
     else:
-        kind = "strengths" if view.data.name == "strength" else "values"
+        kind = "strengths" if "degree" in view.data.coords else "values"
         sizes = view.data.sizes
         facts = {"kind": kind, "samples": sizes[SAMPLE], "features": sizes[FEATURE]}
     names = {"metric": "distance", "standardized": "standardize"}

@@ -32,7 +32,7 @@ class Subtypes:
         fused: The patient × patient network.
         views: A row for each view: its size and settings, whether it was `fused`, and the `nmi`
             and `ari` of its own clusters with the subtypes.
-        view_labels: Each view's own spectral clusters, as many as there are subtypes.
+        view_labels: Each view's own spectral clusters, as many as there are subtypes (up to 15).
         cluster_counts: The fused network's eigengap for each number of clusters.
         silhouettes, coordinates: Each patient's silhouette width and MDS coordinates.
         stability: The sweep over neighbours and sigma, if it was run.

@@ -26,6 +26,7 @@ from isn_dask.schema import NOTES, SAMPLE, is_networks, text_ids
 
 SWEEP_UP_TO = 1_000  # patients; the sweep repeats fusion nine times
 SMALL_SUBTYPE = 5
+MOST_CLUSTERS = 15  # in the spectral diagnostics, whose cost grows fast; MCL can find hundreds
 
 
 def subtype(
@@ -137,7 +138,7 @@ def subtype(
 
 
 def _comparisons(compare: Mapping[str, Any] | None, similarity: Similarity) -> dict[str, View]:
-    views = as_views(compare, similarity.journal) if compare else {}
+    views = as_views(compare, similarity.journal) if compare is not None and len(compare) else {}
     for name, view in views.items():
         if name in similarity.views:
             raise InputError(f"{name!r} names both a view and a comparison. Rename one.")
@@ -180,7 +181,7 @@ def _each_view(
     similarity: Similarity, beside: Mapping[str, View], labels: pd.Series
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each view's own spectral clusters, and a row about it."""
-    own, rows, k = {}, {}, labels.nunique()
+    own, rows, k = {}, {}, min(labels.nunique(), MOST_CLUSTERS)
     for name, view in (similarity.views | dict(beside)).items():
         if fused := name in similarity.views:
             apart, alike = similarity.distances[name], similarity.affinities[name]
@@ -245,7 +246,7 @@ def _remark(labels: pd.Series, method: Method) -> None:
 def _candidates(cluster: Any, labels: pd.Series) -> list[int]:
     """The numbers of clusters that were candidates, and the one that came out if it is near."""
     tried = list(cluster.keywords.get("candidates", CANDIDATES))
-    return [*tried, *range(2, min(labels.nunique(), 15) + 1)]
+    return [*tried, *range(2, min(labels.nunique(), MOST_CLUSTERS) + 1)]
 
 
 def _reason_against_sweep(similarity: Similarity, method: Method, asked: bool | None) -> str | None:

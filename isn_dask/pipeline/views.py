@@ -75,7 +75,7 @@ class View:
 
 def as_views(views: Any, journal: Journal) -> dict[str, View]:
     """One view, or a list or dict of them, by name and with text ids."""
-    several = isinstance(views, Mapping | list | tuple)
+    several = isinstance(views, Mapping | list | tuple) and not is_networks(views)
     found = {}
     for name, given in named(views if several else [views]).items():
         view = given if isinstance(given, View) else View(given)

@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import isn_dask as isn
+
+
+@pytest.mark.parametrize("method", ["propagation", "consistency"])
+def test_new_patients_get_their_planted_subtype(cohort, nets, method):
+    names = cohort.subtypes.map({1: "a", 2: "b", 3: "c"})
+    result = isn.predict(nets, names[:40], method=method)
+    assert result.labels.to_dict() == names[40:].to_dict()
+    assert list(result.table) == ["subtype", "confidence", "score_a", "score_b", "score_c"]
+    fused = isn.fusion.snf([isn.fusion.affinity(isn.distances(own)) for own in nets.values()])
+    expected = isn.fusion.predict_labels(fused, names[:40], method=method).scores[40:]
+    np.testing.assert_allclose(result.table.iloc[:, 2:], expected)
+
+
+def test_an_outcome_is_predicted_for_patients_who_lack_a_view(cohort, shifted):
+    dose = 10.0 * cohort.subtypes
+    views = shifted | {"protein": shifted["protein"][:50]}
+    result = isn.predict(views, outcome=dose[:40], partial=True)
+    assert result.labels.index.equals(dose.index[40:])
+    assert (result.labels - dose[40:]).abs().max() < 5
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (None, "Give either"),
+        (pd.Series({"x": 1, "y": 2}), "No patient of the views"),
+        (pd.Series({"P01": 1, "P02": 1}), "at least two"),
+        (np.arange(60) % 2, "none is new"),
+        (np.r_[np.linspace(0, 1, 50), [np.nan] * 10], "numbers as `outcome`"),
+    ],
+)
+def test_unusable_labels_are_refused(shifted, labels, message):
+    with pytest.raises(isn.InputError, match=message):
+        isn.predict(shifted, labels)
