@@ -43,7 +43,8 @@ def read_id_map(
     if table.shape[1] > 2:
         note(f"{name}: translating the column {first!r} into {second!r}.")
     pairs = pd.DataFrame({SOURCE: table[first], TARGET: table[second]}).dropna()
-    pairs = pairs.assign(target=pairs[TARGET].str.split(r"\s*///\s*")).explode(TARGET)
+    if pairs[TARGET].str.contains("///", regex=False).any():
+        pairs = pairs.assign(target=pairs[TARGET].str.split(r"\s*///\s*")).explode(TARGET)
     pairs = pairs[~pairs.isin(["", "-", "---", "NA", "N/A", "#N/A"]).any(axis=1)]
     pairs[SOURCE] = unversioned(pd.Index(pairs[SOURCE])).to_numpy()
     return pairs.drop_duplicates(ignore_index=True)

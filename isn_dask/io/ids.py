@@ -5,7 +5,10 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from isn_dask.errors import InputError
 from isn_dask.io.files import option
@@ -21,13 +24,26 @@ def as_index(ids: Iterable[object]) -> pd.Index:
     """Ids as an index of strings, repeats allowed."""
     if isinstance(ids, pd.Index) and ids.dtype == object and ids.inferred_type == "string":
         return ids
-    items = ids.values.tolist() if hasattr(ids, "dims") else ids  # type: ignore[attr-defined]
-    return pd.Index([str(item) for item in items], dtype=object)
+    items = ids.values if hasattr(ids, "dims") else ids  # type: ignore[attr-defined]
+    listed = items.tolist() if hasattr(items, "tolist") else items
+    return pd.Index(np.fromiter(map(str, listed), object), dtype=object, copy=False)
+
+
+def fitting(ids: Collection[str], pattern: re.Pattern[str]) -> np.ndarray:
+    """Which of many ids fit a pattern, which must suit RE2 too."""
+    ignore_case = bool(pattern.flags & re.I)
+    found = pc.match_substring_regex(
+        _arrow(ids), f"^(?:{pattern.pattern})$", ignore_case=ignore_case
+    )
+    return found.to_numpy(zero_copy_only=False)
 
 
 def unversioned(ids: pd.Index) -> pd.Index:
     """Ensembl ids without their version or STRING's taxon; other ids as they are."""
-    return pd.Index([_unversioned(text) for text in ids], dtype=object)
+    if not fitting(ids, _ENSEMBL).any():
+        return as_index(ids)
+    bare = pc.replace_substring_regex(_arrow(ids), f"^{_ENSEMBL.pattern}$", r"\1")
+    return pd.Index(bare.to_numpy(zero_copy_only=False), dtype=object)
 
 
 def numbered(count: int, start: int = 0) -> pd.Index:
@@ -52,7 +68,14 @@ def respelled(ids: pd.Index, others: pd.Index, where: str) -> pd.Index:
 
 def loosely(ids: pd.Index) -> pd.Index:
     """Ids in a form that only shows what kind of thing they name, not which one."""
-    return pd.Index([_r_name(_patient(_unversioned(text))) for text in ids], dtype=object)
+    texts = _arrow(unversioned(ids))
+    for pattern, replacement in (
+        (r"[^\pL\pN_]", "."),
+        (r"^(TCGA\.\w\w\.\w{4})\..*", r"\1"),
+        (r"^X(\d)", r"\1"),
+    ):
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return pd.Index(texts.to_numpy(zero_copy_only=False), dtype=object)
 
 
 def cut_barcodes(ids: pd.Index, level: str, where: str) -> pd.Index:
@@ -85,6 +108,10 @@ def explain_mismatch(sides: Mapping[str, Collection[object]]) -> str:
         f"{examples}. Check that the files are about the same things, and that no table is read "
         f"the wrong way round ({option('samples_in')})."
     )
+
+
+def _arrow(ids: Collection[str]) -> pa.Array:
+    return pa.array(np.asarray(ids, dtype=object), pa.string())
 
 
 def _unversioned(text: str) -> str:

@@ -1,11 +1,14 @@
 """Reading, importing and exporting files, beside the libraries that users would reach for."""
 
+import logging
 import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 from tests.benchmarks.harness import faster, measure, row, within
+
+logging.getLogger("isn_dask").setLevel(logging.ERROR)
 
 
 @contextmanager

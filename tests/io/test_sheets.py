@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import isn_dask as isn
-from isn_dask.io.sheets import lines, rows
+from isn_dask.io.sheets import lines, rows, strings
 
 TEXT = "gene\ta\tb\tc\nX\t1.5\t-2\t300\nY\t0.25\tNA\t4e-3\nZ\t7\t8\t9\n"
 TABLE = pd.DataFrame({"X": [1.5, -2, 300], "Y": [0.25, np.nan, 4e-3], "Z": [7, 8, 9]}, list("abc"))
@@ -52,7 +52,7 @@ RESAVED = {
 @pytest.fixture(params=["arrow", "by cell", "tiny blocks"])
 def parser(request, monkeypatch):
     if request.param == "by cell":
-        monkeypatch.setattr(rows, "_WIDE", 0)
+        monkeypatch.setattr(rows, "WIDE", 0)
     if request.param == "tiny blocks":
         monkeypatch.setattr(lines, "BLOCK_BYTES", 7)
 
@@ -134,6 +134,16 @@ def test_an_endless_line_is_refused(write, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE_BYTES", 1000)
     with pytest.raises(isn.InputError, match=r"a line of more than 1.0 kB"):
         isn.read_samples(write("a\t" * 1000))
+
+
+@given(
+    st.integers(7, 30), st.lists(st.tuples(st.integers(0, 29), st.sampled_from("abé")), max_size=9)
+)
+def test_ids_that_differ_anywhere_stay_apart(length, changes):
+    ids = ["a" * length, *(("a" * at + letter + "a" * 30)[:length] for at, letter in changes)] * 2
+    encoded = strings.encode(pa.array(["x", *ids])[1:])
+    assert encoded.to_pylist() == ids
+    assert len(encoded.dictionary) == len(set(ids))
 
 
 IDS = st.lists(

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -157,23 +157,29 @@ def _collect(sheet: Sheet, blocks: Iterable[Rows]) -> Edges:
     """The edges in the first two text columns, scored by the first column of numbers."""
     nodes = pa.array([""])  # so that a blank cell is node 0
     ends: list[list[np.ndarray]] = [[], []]
-    scores = []
-    for rows in blocks:
-        first, second = rows.text[:2]
+    scores: list[np.ndarray] = []
+    waiting: list[Rows] = []
+    for rows in chain(blocks, [None]):
+        if rows is not None:
+            waiting.append(rows)
+            scores.append(rows.values.astype(np.float32).ravel())
+        labels = [column.dictionary for each in waiting for column in each.text[:2]]
+        if rows is not None and sum(map(len, labels)) < 8 * len(nodes):
+            continue  # the known nodes are hashed again each time, so wait until that is worth it
         # Encoding keeps the order of first appearance, so known nodes keep their positions.
-        encoded = pa.concat_arrays([nodes, first.dictionary, second.dictionary]).dictionary_encode()
+        encoded = pa.concat_arrays([nodes, *labels]).dictionary_encode()
         codes = encoded.indices.to_numpy()[len(nodes) :] - 1
         nodes = encoded.dictionary
         codes = codes.astype(np.min_scalar_type(-len(nodes) - 1))
-        for side, known in enumerate(np.split(codes, [len(first.dictionary)])):
-            found = known.take(rows.text[side].indices.to_numpy())
-            if (known < 0).any() and (found < 0).any():
+        for at, known in enumerate(np.split(codes, np.cumsum([0, *map(len, labels)]))[1:-1]):
+            each, side = waiting[at // 2], at % 2
+            ends[side].append(found := known.take(each.text[side].indices.to_numpy()))
+            if known.min() < 0 and (found < 0).any():
                 raise InputError(
-                    f"{sheet.name}, line {rows.lines[found < 0][0]:,}: the edge lacks a node. "
+                    f"{sheet.name}, line {each.lines[found < 0][0]:,}: the edge lacks a node. "
                     "Complete or remove it."
                 )
-            ends[side].append(found)
-        scores.append(rows.values.astype(np.float32).ravel())
+        waiting.clear()
     all_scores = np.concatenate(scores)
     sides = [np.concatenate(side) for side in ends]
     return Edges(as_index(nodes[1:].to_pylist()), sides, all_scores if len(all_scores) else None)

@@ -104,7 +104,7 @@ def _scoring(edges: Edges, least: float, name: str) -> Edges:
             f"{name} has no scores for {option('min_score')} to act on. Leave it out, or name the "
             "column of scores third in `columns` (--scaffold-columns)."
         )
-    low, high = np.nanmin(scores), np.nanmax(scores)
+    low, high = np.fmin.reduce(scores), np.fmax.reduce(scores)
     # In float32 throughout, so that a score equal to the cut-off stays equal.
     keep = scores >= np.float32(least)
     if not keep.any() or 0 < least < 1 < low or (0 < least <= 1 and edges.is_per_mille):
@@ -118,7 +118,7 @@ def _scoring(edges: Edges, least: float, name: str) -> Edges:
         f"{name}: kept the {np.count_nonzero(keep):,} of {counted(len(keep), 'row')} that score at "
         f"least {least:g}" + (f"; {unscored:,} of the others had no score." if unscored else ".")
     )
-    edges.ends, edges.scores = [end[keep] for end in edges.ends], None
+    edges.ends, edges.scores = [end.compress(keep) for end in edges.ends], None
     return edges
 
 
@@ -127,11 +127,13 @@ def _translated(edges: Edges, positions: np.ndarray, names: pd.Index, name: str)
     codes, nodes = pd.factorize(names)
     codes = codes.astype(np.min_scalar_type(-len(nodes) - 1))
     counts = np.bincount(positions, minlength=len(edges.nodes))
+    if (counts == 1).all() and len(nodes) == len(names):  # only the names change
+        return Edges(nodes, edges.ends, notes=edges.notes)
     firsts = np.cumsum(counts) - counts
     ends = edges.ends
     if len(lost := edges.nodes[counts == 0]):
         keep = (counts > 0)[ends[0]] & (counts > 0)[ends[1]]
-        ends = [end[keep] for end in ends]
+        ends = [end.compress(keep) for end in ends]
         note(
             f"{name}: dropped {len(keep) - len(ends[0]):,} of {counted(len(keep), 'row')}, since "
             f"the id map lacks {counted(len(lost), 'node')}: {some(lost)}."

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from isn_dask.io.files import option
+from isn_dask.io.sheets import strings
 
 _WORDS = ("NA", "N/A", "NaN", "Null", "None", "Missing", "ND", "N.A.", "N.D.", "#N/A", "<NA>")
 _CLINICAL = ("Not Available", "Not Applicable", "Not Evaluated", "Unknown", "Discrepancy")
@@ -44,6 +46,11 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def keys(names: list[str]) -> list[str]:
+    """The `key` of each name. Names are single lines, and there may be millions."""
+    return re.sub(r"[^\w\n]|_", "", "\n".join(names).casefold()).split("\n")[: len(names)]
+
+
 def decimal_mark(texts: Iterable[str], separator: str) -> tuple[str | None, str]:
     """The decimal mark of some cells, or None if it could be either; and a cell that shows it."""
     numbers = [text for text in texts if is_number(text)]
@@ -62,8 +69,11 @@ def decimal_mark(texts: Iterable[str], separator: str) -> tuple[str | None, str]
 
 def to_numbers(texts: pa.Array, decimal: str = ".", *, grouped: bool = False) -> np.ndarray:
     """Cells as float64, with NaN for missing. `grouped` allows thousands separators."""
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):  # tidy cells need nothing more
+            return _floats(_without_missing(texts))
     texts = pc.utf8_trim_whitespace(texts)
-    clean = pc.if_else(pc.is_in(texts, _MISSING), None, texts)
+    clean = _without_missing(texts)
     if grouped:
         mark = "," if decimal == "." else "."
         fits = pc.match_substring_regex(clean, rf"^-?\d{{1,3}}([{mark}]\d{{3}})+([{decimal}]\d*)?$")
@@ -71,11 +81,28 @@ def to_numbers(texts: pa.Array, decimal: str = ".", *, grouped: bool = False) ->
     if decimal == ",":
         clean = pc.replace_substring(pc.replace_substring(clean, ".", ";"), ",", ".")
     try:
-        return clean.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+        return _floats(clean)
     except pa.ArrowInvalid:
         pattern = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)$"
         position = pc.index(pc.match_substring_regex(clean, pattern), False).as_py()
         raise NotNumber(position, texts[position].as_py()) from None
+
+
+def _without_missing(texts: pa.Array) -> pa.Array:
+    # Only what does not end in a digit can be a word for missing, so few cells need looking up.
+    bounds, data = strings.buffers(texts)
+    is_valid = bounds[1:] > bounds[:-1]
+    if len(data):
+        is_valid &= data.take(bounds[1:] - 1) - np.uint8(ord("0")) < 10
+    if not len(unsure := np.flatnonzero(~is_valid)):
+        return texts
+    is_valid[unsure] = ~pc.is_in(texts.take(unsure), _MISSING).to_numpy(zero_copy_only=False)
+    parts = bounds, data, np.packbits(is_valid, bitorder="little")
+    return pa.StringArray.from_buffers(len(texts), *map(pa.py_buffer, parts))
+
+
+def _floats(texts: pa.Array) -> np.ndarray:
+    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _grouped(text: str, mark: str) -> bool:

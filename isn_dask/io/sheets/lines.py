@@ -13,7 +13,8 @@ from isn_dask.io.locations import Location, shown
 from isn_dask.io.sheets import workbooks
 from isn_dask.notes import size_text
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 1 << 20
+HEAD_BYTES = 1 << 18
 MAX_LINE_BYTES = 256_000_000
 
 
@@ -48,24 +49,23 @@ class Text:
         except UnicodeError:
             raise self._undecodable() from None
 
-    def blocks(self) -> Iterator[bytes]:
-        """The whole file as UTF-8, in pieces that end with a line."""
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+        """The whole file as UTF-8, in pieces of about `size` that end with a line."""
         rest, is_first = b"", True
-        for data in self._bytes():
-            data = rest + data
+        for data in self._bytes(size or BLOCK_BYTES):
             if is_first:
                 data, is_first = data.removeprefix(codecs.BOM_UTF8), False
-            # A carriage return at the very end may be the first half of a line end.
-            end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
-            end = _outside_quotes(data, end)
-            rest = data[end:]
+            if b'"' in rest or b'"' in data:
+                data, rest = rest + data, b""
+            end = _outside_quotes(data, _last_line_end(data))
+            if end:
+                yield _unix_lines(b"".join((rest, memoryview(data)[:end])))
+            rest = data[end:] if end else rest + data
             if len(rest) > MAX_LINE_BYTES:
                 raise InputError(
                     f"{self.name} has a line of more than {size_text(MAX_LINE_BYTES)}. If it is a "
                     "table, save it with the longer axis in rows."
                 )
-            if end:
-                yield _unix_lines(data[:end])
         if rest:
             yield _unix_lines(rest + b"\n")
 
@@ -76,15 +76,17 @@ class Text:
             "or utf-16; if it is compressed or binary, give it the extension of its format."
         )
 
-    def _bytes(self) -> Iterator[bytes]:
+    def _bytes(self, size: int) -> Iterator[bytes]:
         if self._content is not None:
-            for start in range(0, len(self._content), BLOCK_BYTES):
-                yield self._content[start : start + BLOCK_BYTES]
+            yield from (self._content[at : at + size] for at in range(0, len(self._content), size))
             return
-        with files.open_bytes(self.path) as raw, files.reading(self.path):
+        with files.open_bytes(self.path) as stream, files.reading(self.path):
             try:
-                stream = pa.transcoding_input_stream(pa.input_stream(raw), self._encoding, "utf-8")
-                while data := stream.read(BLOCK_BYTES):
+                if self._encoding != "utf-8":  # which would only be copied
+                    stream = pa.transcoding_input_stream(
+                        pa.input_stream(stream), self._encoding, "utf-8"
+                    )
+                while data := stream.read(size):
                     yield data
             except UnicodeError:
                 raise self._undecodable() from None
@@ -94,14 +96,19 @@ class Text:
                     "cp1252."
                 ) from None
 
-    def blocks_after(self, skip: int) -> Iterator[bytes]:
-        """The blocks, without the first lines."""
-        for block in self.blocks():
+    def blocks_after(self, skip: int, scale: int = 1) -> Iterator[bytes]:
+        """The blocks, `scale` times the usual size, without the first lines."""
+        for block in self.blocks(scale * BLOCK_BYTES):
             if skip:
                 *skipped, block = block.split(b"\n", skip)
                 skip -= len(skipped)
             if block:
                 yield block
+
+
+def _last_line_end(data: bytes) -> int:
+    # A carriage return at the very end may be the first half of a line end.
+    return (data.rfind(b"\n") + 1) or (data.rfind(b"\r", 0, -1) + 1)
 
 
 def _unix_lines(data: bytes) -> bytes:

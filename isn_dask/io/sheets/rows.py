@@ -6,6 +6,7 @@ is slow on (very wide ones) are split into one flat array of cells, which also l
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -15,11 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from isn_dask.io.sheets import cells
+from isn_dask.io.sheets import cells, strings
 
 COMMENT = ("#", "!", "```")
-_WIDE = 4_000  # columns beyond which Arrow's cost per column outweighs its speed per cell
-_LABEL = pa.dictionary(pa.int32(), pa.string())
+WIDE = 200  # columns beyond which Arrow's cost per column outweighs its speed per cell
 
 
 @dataclass
@@ -59,20 +59,22 @@ class Parser:
     ragged: bool  # whether rows may be shorter or longer than the header
 
     def __call__(self, block: bytes) -> tuple[Rows, int]:
-        rows, count = (self.width <= _WIDE and self._with_arrow(block)) or self._by_cell(block)
+        if not block.isascii():
+            self.decode(block)  # for its error
+        rows, count = (self.width <= WIDE and self._with_arrow(block)) or self._by_cell(block)
         rows.text = [_stripped(column) for column in rows.text]
         return rows.where(~_blank(rows)), count
 
     def _with_arrow(self, block: bytes) -> tuple[Rows, int] | None:
         separator = self.separator
-        if not block.isascii():
-            self.decode(block)
         width = max(self.width, block.count(separator.encode(), 0, block.find(b"\n")) + 1)
         quoted = b'"' in block
         if quoted and separator != " " and f'{separator} "'.encode() in block:
             return None
         spare = [] if self.ragged else list(range(self.width, width))
-        types = dict.fromkeys(self.text + spare, _LABEL) | dict.fromkeys(self.numbers, pa.float64())
+        types = dict.fromkeys(self.text + spare, pa.string()) | dict.fromkeys(
+            self.numbers, pa.float64()
+        )
         names = {str(column): kind for column, kind in types.items()}
         try:
             table = pyarrow.csv.read_csv(
@@ -95,50 +97,59 @@ class Parser:
             return None
         (batch,) = table.to_batches()
         if (quoted and len(batch) != block.count(b"\n")) or any(
-            batch[str(column)].dictionary.to_pylist() != [""] for column in spare
+            batch[str(column)].unique().to_pylist() != [""] for column in spare
         ):
             return None
         values = np.empty((len(batch), 0))
         if self.numbers:
             chosen = batch.select(range(len(self.text) + len(spare), batch.num_columns))
-            values = chosen.to_tensor(null_to_nan=True).to_numpy().copy()
-        text = [batch.column(position) for position in range(len(self.text))]
+            values = chosen.to_tensor(null_to_nan=True).to_numpy()
+        text = [strings.encode(batch.column(position)) for position in range(len(self.text))]
         return Rows(np.arange(len(batch)), text, values), len(batch)
 
     def _by_cell(self, block: bytes) -> tuple[Rows, int]:
-        rows, lines = self._split(self.decode(block))
+        rows, step, starts_on = self._split(block)
+        lines, count = starts_on[:-1], int(starts_on[-1])
         flat, ends = rows.values, rows.offsets.to_numpy()
-        starts, lengths = ends[:-1], np.diff(ends)
+        starts, lengths = ends[:-1], np.diff(ends) // step
         keep = np.ones(len(lines), dtype=bool)
         for row in np.flatnonzero(lengths != self.width):
-            keep[row] = self._is_data(rows[row].values, lines[row])
+            keep[row] = self._is_data(rows[row].values[::step], lines[row])
         starts, lengths, lines = starts[keep, None], lengths[keep, None], lines[keep]
 
         def take(columns: list[int]) -> pa.Array:
             at = np.array(columns, dtype=np.int32)
-            positions = pa.array((starts + at).ravel(), mask=(at >= lengths).ravel())
-            return flat.take(positions).fill_null("")
+            absent = (at >= lengths).ravel() if self.ragged else None
+            found = pc.take(
+                flat, pa.array((starts + step * at).ravel(), mask=absent), boundscheck=False
+            )
+            return found.fill_null("") if found.null_count else found
 
         try:
             values = cells.to_numbers(take(self.numbers), self.decimal, grouped=self.grouped)
         except cells.NotNumber as error:
             row, column = divmod(error.position, len(self.numbers))
             raise Fault(lines[row], self.numbers[column], error) from None
-        text = [take([column]).dictionary_encode() for column in self.text]
+        text = [strings.encode(take([column])) for column in self.text]
         shape = len(lines), len(self.numbers)
-        return Rows(lines, text, values.reshape(shape)), block.count(b"\n")
+        return Rows(lines, text, values.reshape(shape)), count
 
-    def _split(self, text: str) -> tuple[pa.ListArray, np.ndarray]:
-        """The cells of each row, and the line on which it starts."""
+    def _split(self, block: bytes) -> tuple[pa.ListArray, int, np.ndarray]:
+        """The rows, how far apart their cells lie, and the lines that bound the rows."""
         separator = self.separator
-        if '"' not in text:
-            lines = pc.split_pattern(pa.array([text[:-1]]), "\n").values
-            if separator == " ":
-                rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+        bare = block
+        if b'"' in block:  # most quotes, such as those that R puts round every id, protect nothing
+            inside = f"[^{separator}\n]"
+            pattern = f'"(?<!{inside}")([^"{separator}\n]+)"(?!{inside})'
+            bare = re.sub(pattern.encode(), rb"\1", block)
+        if b'"' not in bare:
+            if separator != " " or not _is_padded(bare):
+                rows, step = strings.split_in_place(bare, separator), 2
             else:
-                rows = pc.split_pattern(lines, separator)
-            return rows, np.arange(len(lines))
-        reader = csv_rows(io.StringIO(text), separator)
+                lines = pc.split_pattern(pa.array([bare[:-1]], pa.string()), "\n").values
+                rows, step = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), 1
+            return rows, step, np.arange(len(rows) + 1)
+        reader = csv_rows(io.StringIO(block.decode()), separator)
         found, starts = [], [0]
         try:
             for row in reader:
@@ -151,7 +162,7 @@ class Parser:
                 starts.append(reader.line_num)
         except csv.Error:
             raise Fault(starts[-1], None, 'a quote (") is not closed. Remove it.') from None
-        return pa.array(found, pa.list_(pa.string())), np.array(starts[:-1])
+        return pa.array(found, pa.list_(pa.string())), 1, np.array(starts)
 
     def _is_data(self, row: pa.Array, line: int) -> bool:
         """Whether a row that is not as wide as the header counts."""
@@ -173,6 +184,11 @@ class Parser:
 def csv_rows(lines: Iterable[str], separator: str) -> Any:
     """The rows of lines that hold quotes."""
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _is_padded(block: bytes) -> bool:
+    """Whether spaces align the cells, and do not only separate them."""
+    return block.startswith(b" ") or any(pair in block for pair in (b"  ", b"\n ", b" \n"))
 
 
 def _stripped(column: pa.DictionaryArray) -> pa.DictionaryArray:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from isn_dask.errors import InputError
 from isn_dask.io.files import option
 from isn_dask.io.locations import Location
 from isn_dask.io.sheets import cells, workbooks
-from isn_dask.io.sheets.lines import Text
+from isn_dask.io.sheets.lines import HEAD_BYTES, Text
 from isn_dask.io.sheets.rows import COMMENT, Fault, Parser, Rows, csv_rows
 from isn_dask.io.threads import in_threads
 from isn_dask.notes import note, some
@@ -40,6 +41,7 @@ class Sheet(Text):
         super().__init__(path, **text)
         self._decimal = decimal
         self._lines = self._first_lines()
+        self._split: dict[tuple[int, str], list[str]] = {}
         self.separator = "\t" if self._content is not None else self._find_separator(spaces)
         self.use_header(self._find_header())
 
@@ -47,8 +49,8 @@ class Sheet(Text):
         """Take the names of the columns from `line`, counted from 0."""
         self._start, self._header_line = line + 1, line
         self.above = self._lines[:line]
-        self.header = _trimmed(self.split(self._lines[line]))
-        rows = (self.split(text) for text in self._lines[line + 1 :])
+        self.header = _trimmed(self._cells(line))
+        rows = map(self._cells, range(line + 1, len(self._lines)))
         self.head = [row for row in rows if any(row) and not _is_remark(row)]
         beyond = [row[len(self.header) :] for row in self.head]
         is_short = 2 * sum(len(_trimmed(extra)) == 1 for extra in beyond) > len(beyond)
@@ -56,7 +58,7 @@ class Sheet(Text):
             # R's write.table leaves the corner out; otherwise the ids stand last.
             ids_last = self.is_text(len(self.header)) and not self.is_text(0)
             self.header.insert(len(self.header) * ids_last, "")
-        self.keys = [cells.key(name) for name in self.header]
+        self.keys = cells.keys(self.header)
 
     def find_header(self, pattern: str) -> None:
         """Move the header down to the first line with a name that fits `pattern`, if need be."""
@@ -98,7 +100,7 @@ class Sheet(Text):
     def find(self, pattern: str) -> list[int]:
         """The columns whose name, without case or punctuation, fits a regular expression."""
         fits = re.compile(pattern).fullmatch
-        return [column for column, name in enumerate(self.keys) if fits(name)]
+        return list(compress(count(), map(fits, self.keys)))
 
     def column(self, name: str) -> int:
         """The position of the column that the user named."""
@@ -117,8 +119,10 @@ class Sheet(Text):
 
     def is_text(self, column: int) -> bool:
         """Whether the first rows hold text and no number in this column."""
-        present = (row[column] for row in self.head if column < len(row))
-        return not any(map(cells.is_number, present)) and bool(self.peek(column))
+        for row in self.head:
+            if column < len(row) and cells.is_number(row[column]):
+                return False
+        return bool(self.peek(column))
 
     def is_worded(self, column: int) -> bool:
         """Whether the first rows hold more text than numbers in this column."""
@@ -139,7 +143,7 @@ class Sheet(Text):
                 row = next(csv_rows([line], separator))
             except csv.Error:
                 row = [line]
-        return [cell.strip() for cell in row]
+        return list(map(str.strip, row))
 
     def place(self, line: int, column: int) -> str:
         """Where a cell is, as its user would look for it."""
@@ -163,10 +167,12 @@ class Sheet(Text):
             ragged=ragged,
         )
         first, empty = self._start + 1, True
+        # Numbers are fastest in blocks that fit the cache; ids recur, and each block hashes anew.
+        blocks = self.blocks_after(self._start, 1 if len(numbers) > 2 else 6)
         try:
-            for rows, count in in_threads(parse, self.blocks_after(self._start)):
+            for rows, n_lines in in_threads(parse, blocks):
                 rows.lines += first
-                first += count
+                first += n_lines
                 if len(rows.lines):
                     empty = False
                     yield rows
@@ -213,14 +219,19 @@ class Sheet(Text):
             place = self.place(text.index[error.position], column)
             raise InputError(f"{self.name}, {place}: {error.advice(self.flags)}") from None
 
+    def _cells(self, line: int) -> list[str]:
+        if (key := (line, self.separator)) not in self._split:
+            self._split[key] = self.split(self._lines[line])
+        return self._split[key]
+
     def _first_lines(self) -> list[str]:
         lines: list[str] = []
         rows = size = 0
-        for line in (line for block in self.blocks() for line in io.BytesIO(block)):
+        for line in (line for block in self.blocks(HEAD_BYTES) for line in io.BytesIO(block)):
             lines.append(self.decode(line[:-1]))
             if line.strip() and not _is_comment(lines[-1]):
                 rows, size = rows + 1, size + len(line)
-            if rows >= _HEAD_LINES or (rows >= 6 and size > 1_000_000):
+            if rows >= _HEAD_LINES or (rows >= 6 and size > HEAD_BYTES):
                 break
             if len(lines) > MAX_COMMENT_LINES:
                 raise InputError(
@@ -242,20 +253,25 @@ class Sheet(Text):
 
         def agreement(separator: str) -> tuple[int, bool, int]:
             """How many lines it splits alike. Ties go to tabs, then to more columns."""
-            widths = Counter(len(self.split(line, separator)) for line in lines)
-            width, count = widths.most_common(1)[0]
-            count += widths[width - 1] > 0 and width > 2  # a header without a corner
-            return count * (width > 1), separator == "\t", width
+            widths = Counter(
+                len(self.split(line, separator))
+                if '"' in line and separator in line
+                else line.count(separator) + 1
+                for line in lines
+            )
+            width, agreeing = widths.most_common(1)[0]
+            agreeing += widths[width - 1] > 0 and width > 2  # a header without a corner
+            return agreeing * (width > 1), separator == "\t", width
 
-        (count, *_), best = max(((agreement(s), s) for s in "\t;,"), key=lambda pair: pair[0])
-        if count:
+        (agreeing, *_), best = max(((agreement(s), s) for s in "\t;,"), key=lambda pair: pair[0])
+        if agreeing:
             return best
         possible = "\t;, " if spaces else "\t;,"
         present = [s for s in possible if 2 * sum(s in line.strip() for line in lines) > len(lines)]
         return present[0] if present else "\t"
 
     def _find_header(self) -> int:
-        rows = {i: self.split(self._lines[i]) for i in self._candidates}
+        rows = {i: self._cells(i) for i in self._candidates}
         width = Counter(len(_trimmed(row)) for row in rows.values()).most_common(1)[0][0]
         line = next((i for i, row in rows.items() if _could_head(row, width)), min(rows))
         # One comment line as wide as the table is its header; several are something else.

@@ -35,7 +35,7 @@ class Axis:
     @cached_property
     def firsts(self) -> "Axis":
         """The first entry of each id."""
-        return self.where(~self.ids.duplicated())
+        return self if self.ids.is_unique else self.where(~self.ids.duplicated())
 
     def where(self, keep: np.ndarray) -> "Axis":
         """The entries for which `keep` is true."""

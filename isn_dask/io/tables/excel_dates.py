@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from isn_dask.errors import InputError
 from isn_dask.io.files import option
+from isn_dask.io.ids import fitting
 from isn_dask.io.sheets import Sheet, cells
 from isn_dask.notes import counted, note, some
 
@@ -33,7 +34,8 @@ def undated(
     sheet: Sheet, ids: np.ndarray, lines: ArrayLike, columns: ArrayLike, rule: str | None
 ) -> np.ndarray:
     """Deal with the few ids among gene symbols that a spreadsheet has turned into dates."""
-    found = {at: match for at, text in enumerate(ids) if (match := _DATE.fullmatch(text))}
+    likely = np.flatnonzero(fitting(ids, _DATE))
+    found = {at: match for at in likely if (match := _DATE.fullmatch(ids[at]))}
     fits = {at: _days(match) & _DATED_GENES.keys() for at, match in found.items()}
     dated = {
         at: _DATED_GENES[min(days)] if len(days) == 1 else None for at, days in fits.items() if days

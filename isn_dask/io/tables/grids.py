@@ -14,7 +14,7 @@ import psutil
 
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.io.files import option
-from isn_dask.io.ids import as_index, numbered
+from isn_dask.io.ids import as_index, fitting, numbered
 from isn_dask.io.sheets import Rows, Sheet, cells
 from isn_dask.io.tables.excel_dates import undated
 from isn_dask.io.tables.layouts import Layout
@@ -69,14 +69,17 @@ class Grid:
         if spill is not None and isinstance(first, np.ndarray):
             spilled = Spilled(spill, chain([first], rest))
             return as_index(ids), spilled
-        held = deque(chain([first], rest))
-        if len(held) == 1:
+        if not isinstance(first, np.ndarray) or (second := next(rest, None)) is None:
+            deque(rest)  # lets the reader finish
             return as_index(ids), first
-        # Pages of the result are claimed as pieces are freed, so the peak stays near one copy.
-        whole, start = np.empty((len(ids), len(self.columns)), first.dtype), 0
-        while held:
-            stop = start + len(held[0])
-            whole[start:stop], start = held.popleft(), stop
+        # Grown in place, which the system does without a copy, so the peak stays near one table.
+        whole, filled = np.empty((self.height, len(self.columns)), first.dtype), 0
+        for part in chain([first, second], rest):
+            if filled + len(part) > len(whole):
+                whole.resize(((filled + len(part)) * 9 // 8, whole.shape[1]), refcheck=False)
+            whole[filled : filled + len(part)] = part
+            filled += len(part)
+        whole.resize((filled, whole.shape[1]), refcheck=False)
         return as_index(ids), whole
 
     def _check_room(self, height: int, itemsize: int) -> None:
@@ -130,7 +133,7 @@ def _pieces(
     sheet: Sheet, layout: Layout, excel_dates: str | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     named = [column for column in (layout.ids, layout.spare_ids) if column is not None]
-    height = 0
+    height, is_later = 0, False
     flagged: list[str] = []
     renamed: list[str] = []
     summaries: list[str] = []
@@ -152,7 +155,7 @@ def _pieces(
         if layout.first_id:
             ids = np.array([text.partition(";")[0] for text in ids], dtype=object)
         flagged += ids[~keep].tolist()
-        is_summary = np.array([_SUMMARY.fullmatch(text) is not None for text in ids])
+        is_summary = fitting(ids, _SUMMARY)
         summaries += ids[is_summary].tolist()
         keep &= ~is_summary
         if (nameless := keep & (ids == "")).any():
@@ -160,7 +163,9 @@ def _pieces(
                 f"{sheet.name}, {sheet.place(rows.lines[nameless][0], named[0])}: the row has no "
                 f"id. Name it, remove it, or take the ids from another {option('id_column')}."
             )
-        yield ids[keep], rows.where(keep).values
+        values = rows.where(keep).values
+        yield ids[keep], values if is_later else values.copy()  # Arrow's memory is read-only
+        is_later = True
     if layout.height not in (None, height):
         raise InputError(
             f"{sheet.name} announces {layout.height:,} rows but has {height:,}. Download it "

@@ -101,7 +101,8 @@ def read_samples(
         )
         data = _labelled(values, samples.firsts, chosen.firsts, grid, in_rows)
     data.attrs[NOTES] = [*data.attrs.get(NOTES, []), *notes]
-    return prepare(data, log=log, top_variable=top_variable)
+    is_done = not log and top_variable is None
+    return data if is_done else prepare(data, log=log, top_variable=top_variable)
 
 
 def read_genotypes(path: Any, **options: Any) -> xr.DataArray:
