@@ -40,6 +40,16 @@ def typical(values: np.ndarray, rule: str) -> np.ndarray:
 
 
 @kernel
+def keep_whole(shared: np.ndarray, whole: np.ndarray, without: np.ndarray) -> None:
+    """Leaving out a sample that a pair does not share leaves its measure as it is."""
+    for e in range(len(whole)):
+        same = whole[e]
+        for q in range(without.shape[1]):
+            value = without[e, q]
+            without[e, q] = value if shared[e, q] else same
+
+
+@kernel
 def _modes(ordered: np.ndarray, count: np.ndarray) -> np.ndarray:
     out = np.full(len(ordered), np.nan)
     for j in range(len(ordered)):

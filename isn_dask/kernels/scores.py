@@ -7,7 +7,7 @@ spread has a row of NaN.
 import numpy as np
 
 from isn_dask.kernels.jit import kernel, summing_kernel
-from isn_dask.kernels.variants import MOST_VARIANTS, SPARE_ROWS, Variants
+from isn_dask.kernels.variants import MOST_VARIANTS, SPARE_ROWS, SUM_LENGTH, Variants
 
 LEAST_REMAINDER = 0.05  # of the variance, without a sample. Below it, that sample gets a variant.
 MOST_LEVELS = MOST_VARIANTS - 1
@@ -87,10 +87,13 @@ def _trimmed(variants: Variants) -> Variants:
 def _sums(x: np.ndarray) -> tuple[int, float, float]:
     """The count, sum and sum of squares of what is not NaN."""
     count, total, squares = 0, 0.0, 0.0
-    for q in range(len(x)):
-        seen = x[q] == x[q]
-        value = x[q] if seen else 0.0
-        count, total, squares = count + seen, total + value, squares + value * value
+    for start in range(0, len(x), SUM_LENGTH):
+        part, part_squares = 0.0, 0.0
+        for q in range(np.uint64(start), np.uint64(min(start + SUM_LENGTH, len(x)))):
+            seen = x[q] == x[q]
+            value = x[q] if seen else 0.0
+            count, part, part_squares = count + seen, part + value, part_squares + value * value
+        total, squares = total + part, squares + part_squares
     return count, total, squares
 
 

@@ -19,7 +19,9 @@ from isn_dask.kernels.jit import kernel, summing_kernel
 
 MOST_VARIANTS = 8
 SPARE_ROWS = 3  # products are taken four rows at a time
+SUM_LENGTH = 2048  # longer sums go in parts, or tied values would all round the same way
 TILE = 32  # features of a set whose products are held at once
+ABSOLUTE = {"mean": None, "max": False, "max_abs": True}  # None has the sum compiled on its own
 
 
 class Variants(NamedTuple):
@@ -65,12 +67,9 @@ def pooled(variants: Variants, left: np.ndarray, right: np.ndarray, pool: str) -
     `left` and `right` are (edges, 2): the ranges of features that each block joins.
     """
     out = np.empty((len(left), variants.scale.shape[1]))
-    if pool != "mean":
-        _largest(*variants, left, right, pool == "max_abs", out)
-        return out
     a, b = (np.diff(variants.first[ends])[:, 0] for ends in (left, right))
-    large = (a * b > 1024) & (4 * a * b > out.shape[1] * (a + b))
-    _average(*variants, left, right, np.flatnonzero(~large), out)
+    large = (pool == "mean") & (a * b > 1024) & (4 * a * b > out.shape[1] * (a + b))
+    _pool(*variants, left, right, np.flatnonzero(~large), ABSOLUTE[pool], out)
     for e in np.flatnonzero(large):
         out[e] = _average_by_set(variants, slice(*left[e]), slice(*right[e]))
     return out
@@ -108,32 +107,36 @@ def _mean_scores(variants: Variants, features: slice, columns: slice) -> tuple[A
 @summing_kernel
 def _products(rows: np.ndarray, a: int, a_end: int, b: int, b_end: int, out: np.ndarray) -> None:
     """out[i, j] = rows[a + i]·rows[b + j]. Sixteen sums at a time stay in registers."""
+    n = rows.shape[1]
     for i in range(0, a_end - a, 4):
         for j in range(0, b_end - b, 4):
-            s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
-            s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
+            for t in range(16):
+                out[i + t // 4, j + t % 4] = 0.0
             p, r = np.uint32(a + i), np.uint32(b + j)
-            for q in range(rows.shape[1]):
-                x0, x1, x2, x3 = rows[p, q], rows[p + 1, q], rows[p + 2, q], rows[p + 3, q]
-                y0, y1, y2, y3 = rows[r, q], rows[r + 1, q], rows[r + 2, q], rows[r + 3, q]
-                s00, s01, s02, s03 = s00 + x0 * y0, s01 + x0 * y1, s02 + x0 * y2, s03 + x0 * y3
-                s10, s11, s12, s13 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2, s13 + x1 * y3
-                s20, s21, s22, s23 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2, s23 + x2 * y3
-                s30, s31, s32, s33 = s30 + x3 * y0, s31 + x3 * y1, s32 + x3 * y2, s33 + x3 * y3
-            out[i, j], out[i, j + 1], out[i, j + 2], out[i, j + 3] = s00, s01, s02, s03
-            at = i + 1
-            out[at, j], out[at, j + 1], out[at, j + 2], out[at, j + 3] = s10, s11, s12, s13
-            at = i + 2
-            out[at, j], out[at, j + 1], out[at, j + 2], out[at, j + 3] = s20, s21, s22, s23
-            at = i + 3
-            out[at, j], out[at, j + 1], out[at, j + 2], out[at, j + 3] = s30, s31, s32, s33
+            for start in range(0, n, SUM_LENGTH):
+                s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
+                s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
+                for q in range(np.uint64(start), np.uint64(min(start + SUM_LENGTH, n))):
+                    x0, x1, x2, x3 = rows[p, q], rows[p + 1, q], rows[p + 2, q], rows[p + 3, q]
+                    y0, y1, y2, y3 = rows[r, q], rows[r + 1, q], rows[r + 2, q], rows[r + 3, q]
+                    s00, s01, s02, s03 = s00 + x0 * y0, s01 + x0 * y1, s02 + x0 * y2, s03 + x0 * y3
+                    s10, s11, s12, s13 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2, s13 + x1 * y3
+                    s20, s21, s22, s23 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2, s23 + x2 * y3
+                    s30, s31, s32, s33 = s30 + x3 * y0, s31 + x3 * y1, s32 + x3 * y2, s33 + x3 * y3
+                upper = s00, s01, s02, s03, s10, s11, s12, s13
+                sums = (*upper, s20, s21, s22, s23, s30, s31, s32, s33)
+                for t in range(16):
+                    out[i + t // 4, j + t % 4] += sums[t]
 
 
 @summing_kernel
 def _product(rows: np.ndarray, a: int, b: int) -> float:
-    total = 0.0
-    for q in range(rows.shape[1]):
-        total += rows[a, q] * rows[b, q]
+    total, n = 0.0, rows.shape[1]
+    for start in range(0, n, SUM_LENGTH):
+        part = 0.0
+        for q in range(np.uint64(start), np.uint64(min(start + SUM_LENGTH, n))):
+            part += rows[a, q] * rows[b, q]
+        total += part
     return total
 
 
@@ -170,48 +173,69 @@ def _left_out(
 
 
 @kernel
-def _largest(
-    rows: np.ndarray,
-    first: np.ndarray,
-    choice: np.ndarray,
-    scale: np.ndarray,
-    own: np.ndarray,
-    mean: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    absolute: bool,
-    out: np.ndarray,
-) -> None:
-    n = out.shape[1]
-    products, best = np.empty((TILE * MOST_VARIANTS, TILE * MOST_VARIANTS + 8)), np.empty(n)
-    for e in range(len(out)):
-        best[:] = -np.inf
-        for top in range(left[e, 0], left[e, 1], TILE):
-            for side in range(right[e, 0], right[e, 1], TILE):
-                bottom, end = min(top + TILE, left[e, 1]), min(side + TILE, right[e, 1])
-                _products(rows, first[top], first[bottom], first[side], first[end], products)
-                for j in range(np.uint32(top), np.uint32(bottom)):
-                    for k in range(np.uint32(side), np.uint32(end)):
-                        a, b = np.uint32(first[j] - first[top]), np.uint32(first[k] - first[side])
-                        if first[j + 1] - first[j] == first[k + 1] - first[k] == 1 > len(mean):
-                            product = products[a, b]
-                            for q in range(n):
-                                value = product * scale[j, q] * scale[k, q] - own[j, q] * own[k, q]
-                                value = abs(value) if absolute else value
-                                best[q] = value if value > best[q] else best[q]  # skips NaN
-                            continue
-                        for q in range(n):
-                            value = products[a + choice[j, q], b + choice[k, q]]
-                            value = value * scale[j, q] * scale[k, q] - own[j, q] * own[k, q]
-                            value = value + mean[j, q] * mean[k, q] if len(mean) else value
-                            value = abs(value) if absolute else value
-                            best[q] = value if value > best[q] else best[q]
-        for q in range(n):
-            out[e, q] = best[q] if best[q] > -np.inf else np.nan
+def _fold(pooled: float, value: float, absolute: bool | None) -> float:
+    """Take one more value into a sum or a maximum, unless it is NaN."""
+    if absolute is None:
+        return pooled + value if value == value else pooled
+    value = abs(value) if absolute else value
+    return value if value > pooled else pooled
 
 
 @kernel
-def _average(
+def fold_rows(
+    values: np.ndarray,
+    edge: np.ndarray,
+    absolute: bool | None,
+    out: np.ndarray,
+    defined: np.ndarray,
+) -> None:
+    """Pool row i of `values` into row `edge[i]` of `out`, and count what is not NaN."""
+    for i in range(len(values)):
+        e = edge[i]
+        for q in range(values.shape[1]):
+            out[e, q] = _fold(out[e, q], values[i, q], absolute)
+            defined[e, q] += values[i, q] == values[i, q]
+
+
+@kernel
+def _among_three(choice: int, first: float, second: float, third: float) -> float:
+    """A look-up that vectorises."""
+    return first if choice == 0 else second if choice == 1 else third
+
+
+@kernel
+def _fold_four(
+    g: np.ndarray,
+    first: np.ndarray,
+    scale: np.ndarray,
+    own: np.ndarray,
+    top: int,
+    bottom: int,
+    side: int,
+    single: np.ndarray,
+    i: int,
+    absolute: bool | None,
+    pooled: np.ndarray,
+) -> None:
+    """Four features of one variant against all such in `top:bottom`. The four stay in the cache."""
+    k0, k1, k2, k3 = single[i], single[i + 1], single[i + 2], single[i + 3]
+    for start in range(0, len(pooled), 256):
+        for j in range(np.uint32(top), np.uint32(bottom)):
+            if first[j + 1] - first[j] > 1:
+                continue
+            a = first[j] - first[top]
+            g0, g1 = g[a, first[k0] - first[side]], g[a, first[k1] - first[side]]
+            g2, g3 = g[a, first[k2] - first[side]], g[a, first[k3] - first[side]]
+            for q in range(np.uint64(start), np.uint64(min(start + 256, len(pooled)))):
+                s, o = scale[j, q], own[j, q]
+                value = _fold(pooled[q], g0 * s * scale[k0, q] - o * own[k0, q], absolute)
+                value = _fold(value, g1 * s * scale[k1, q] - o * own[k1, q], absolute)
+                value = _fold(value, g2 * s * scale[k2, q] - o * own[k2, q], absolute)
+                pooled[q] = _fold(value, g3 * s * scale[k3, q] - o * own[k3, q], absolute)
+
+
+@kernel
+def _pool(
     rows: np.ndarray,
     first: np.ndarray,
     choice: np.ndarray,
@@ -221,44 +245,53 @@ def _average(
     left: np.ndarray,
     right: np.ndarray,
     edges: np.ndarray,
+    absolute: bool | None,
     out: np.ndarray,
 ) -> None:
     n = out.shape[1]
-    products = np.empty((TILE * MOST_VARIANTS, TILE * MOST_VARIANTS + 8))
-    total, x, y = np.empty(n), np.empty((3, n)), np.empty((3, n))
+    g = np.zeros((TILE * MOST_VARIANTS + 2, TILE * MOST_VARIANTS + 8))
+    single, defined = np.empty(TILE + 4, np.uint32), np.empty((2, n))
     for e in edges:
-        total[:] = 0
+        pooled = out[e]
+        for q in range(n):
+            pooled[q], defined[0, q], defined[1, q] = 0.0 if absolute is None else -np.inf, 0.0, 0.0
         for top in range(left[e, 0], left[e, 1], TILE):
             for side in range(right[e, 0], right[e, 1], TILE):
                 bottom, end = min(top + TILE, left[e, 1]), min(side + TILE, right[e, 1])
-                _products(rows, first[top], first[bottom], first[side], first[end], products)
+                _products(rows, first[top], first[bottom], first[side], first[end], g)
+                count = 0
+                for k in range(side, end):
+                    single[count] = k
+                    count += first[k + 1] - first[k] == 1 > len(mean)
+                done = count // 4 * 4
+                for i in range(0, done, 4):
+                    _fold_four(g, first, scale, own, top, bottom, side, single, i, absolute, pooled)
                 for j in range(np.uint32(top), np.uint32(bottom)):
+                    a, height = np.uint32(first[j] - first[top]), first[j + 1] - first[j]
                     for k in range(np.uint32(side), np.uint32(end)):
-                        a, b = np.uint32(first[j] - first[top]), np.uint32(first[k] - first[side])
-                        if first[j + 1] - first[j] == first[k + 1] - first[k] == 1:
-                            product = products[a, b]
-                            for q in range(n):
-                                value = product * scale[j, q] * scale[k, q]
-                                total[q] += value if value == value else 0.0
+                        b, width = np.uint32(first[k] - first[side]), first[k + 1] - first[k]
+                        if done and height == width == 1 and k <= single[done - 1]:
                             continue
+                        if max(height, width) > 3 or len(mean):
+                            for q in range(n):
+                                value = g[a + choice[j, q], b + choice[k, q]]
+                                value = value * scale[j, q] * scale[k, q] - own[j, q] * own[k, q]
+                                value = value + mean[j, q] * mean[k, q] if len(mean) else value
+                                pooled[q] = _fold(pooled[q], value, absolute)
+                            continue
+                        g00, g01, g02 = g[a, b], g[a, b + 1], g[a, b + 2]
+                        g10, g11, g12 = g[a + 1, b], g[a + 1, b + 1], g[a + 1, b + 2]
+                        g20, g21, g22 = g[a + 2, b], g[a + 2, b + 1], g[a + 2, b + 2]
                         for q in range(n):
-                            value = products[a + choice[j, q], b + choice[k, q]]
-                            value *= scale[j, q] * scale[k, q]
-                            total[q] += value if value == value else 0.0
-        _set_sums(scale, own, mean, left[e, 0], left[e, 1], x)
-        _set_sums(scale, own, mean, right[e, 0], right[e, 1], y)
+                            v, w = choice[j, q], choice[k, q]
+                            g0, g1 = _among_three(w, g00, g01, g02), _among_three(w, g10, g11, g12)
+                            value = _among_three(v, g0, g1, _among_three(w, g20, g21, g22))
+                            value = value * scale[j, q] * scale[k, q] - own[j, q] * own[k, q]
+                            pooled[q] = _fold(pooled[q], value, absolute)
+        for side, ends in enumerate((left, right)):
+            for j in range(np.uint32(ends[e, 0]), np.uint32(ends[e, 1])):
+                for q in range(n):
+                    defined[side, q] += 1.0 if scale[j, q] == scale[j, q] else 0.0
         for q in range(n):
-            out[e, q] = (total[q] - x[1, q] * y[1, q] + x[2, q] * y[2, q]) / (x[0, q] * y[0, q])
-
-
-@kernel
-def _set_sums(
-    scale: np.ndarray, own: np.ndarray, mean: np.ndarray, start: int, stop: int, out: np.ndarray
-) -> None:
-    """The number of defined features and their sums of `own` and `mean`, which are 0 for others."""
-    out[:] = 0
-    for j in range(np.uint32(start), np.uint32(stop)):
-        for q in range(out.shape[1]):
-            out[0, q] += 1.0 if scale[j, q] == scale[j, q] else 0.0
-            out[1, q] += own[j, q]
-            out[2, q] += mean[j, q] if len(mean) else 0.0
+            pairs = defined[0, q] * defined[1, q]
+            pooled[q] = pooled[q] / (pairs if absolute is None else 1.0) if pairs else np.nan

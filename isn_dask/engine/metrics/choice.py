@@ -90,7 +90,8 @@ class Method:
         if callable(self.metric):
             return partial(Custom, self.metric, self.pool), 10, CALL_SECONDS
         measure = MEASURES[self.metric]
-        size, cost = measure.statistics_bytes + 8, measure.cost * (REDO_COST if gaps else 1)
+        size, cost = measure.statistics_bytes + 8, measure.cost
+        cost *= REDO_COST if gaps and not measure.direct else 1
         if self.pool is None:
             return partial(pairs, measure), size, cost
         by_pair = gaps or callable(self.pool)

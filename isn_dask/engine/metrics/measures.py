@@ -31,7 +31,7 @@ class Measure:
     cost: float
     """Rough seconds for a pair and a sample."""
     is_correlation: bool = True
-    """Whether it ignores the scale of a feature, and is undefined for a constant one."""
+    """If not, each score is that of one value alone, whatever the other samples hold."""
     direct: Metric | None = None
     """A formula for the weights themselves, for features with no gaps."""
     newcomers: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None

@@ -52,9 +52,12 @@ class Pairs:
         return out
 
     def _prepare(self, leave_out: bool) -> None:
-        self._factors: Any = self.measure.factors(self.values) if leave_out else None
-        ranked = isinstance(self._factors, Ranks)  # then the sorting is done already
-        self._scores = self._factors.scores() if ranked else self.measure.scores(self.values)
+        factors: Any = None
+        if leave_out:
+            factors = self.measure.factors(self.values)
+        ranked = isinstance(factors, Ranks)  # then the sorting is done already
+        self._scores = factors.scores() if ranked else self.measure.scores(self.values)
+        self._factors: Any = factors
 
     def _quick_whole(
         self, source: np.ndarray, target: np.ndarray, counts: np.ndarray
@@ -70,7 +73,8 @@ class Pairs:
         return out, differ
 
     def _differ(self, source: np.ndarray, target: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        return counts < np.maximum(self.presence.observed[source], self.presence.observed[target])
+        own = np.maximum(self.presence.observed[source], self.presence.observed[target])
+        return (counts < own) & self.measure.is_correlation
 
     def _shared(
         self, source: np.ndarray, target: np.ndarray, chosen: np.ndarray

@@ -9,7 +9,7 @@ from isn_dask.engine.metrics.measures import Measure
 from isn_dask.engine.metrics.nodes import Members, Presence, rows_of, tiles
 from isn_dask.engine.metrics.pairs import pairs
 from isn_dask.errors import InputError
-from isn_dask.kernels import variants
+from isn_dask.kernels import gaps, variants
 
 Pool: TypeAlias = str | Callable[[np.ndarray], Any]
 
@@ -46,7 +46,7 @@ class Pooled:
 
     def __init__(self, measure: Measure, pool: Pool, sets: Members, leave_out: bool) -> None:
         self.pool, (self.values, self.bounds) = pool, sets
-        seen = self.values == self.values
+        self._seen = seen = self.values == self.values
         self._gappy = ~np.logical_and.reduceat(seen.all(axis=1), self.bounds[:-1])
         self._present = np.ones((len(self._gappy), seen.shape[1]), bool)
         for i in np.flatnonzero(self._gappy):
@@ -99,23 +99,16 @@ class Pooled:
     ) -> np.ndarray:
         across = right[:, 1] - right[:, 0]
         starts = np.append(0, np.cumsum((left[:, 1] - left[:, 0]) * across))
-        pooled = np.full((len(left), width), 0.0 if self.pool == "mean" else np.nan)
+        absolute = variants.ABSOLUTE[str(self.pool)]
+        pooled = np.full((len(left), width), 0.0 if self.pool == "mean" else -np.inf)
         defined = np.zeros(pooled.shape)
-        for tile in tiles(starts[-1], max(width, 16)):
+        for tile in tiles(starts[-1], max(width, self.values.shape[1] // 8, 16)):
             number = np.arange(tile.start, tile.stop)
             edge = np.searchsorted(starts, number, side="right") - 1
             i, j = np.divmod(number - starts[edge], across[edge])
             values = self._measures(left[edge, 0] + i, right[edge, 0] + j, samples)
-            edges, cuts = np.unique(edge, return_index=True)
-            if self.pool == "mean":
-                undefined = np.isnan(values)
-                values[undefined] = 0
-                pooled[edges] += np.add.reduceat(values, cuts)
-                defined[edges] += np.add.reduceat(~undefined, cuts, dtype=np.float64)
-            else:
-                values = np.abs(values) if self.pool == "max_abs" else values
-                pooled[edges] = np.fmax(pooled[edges], np.fmax.reduceat(values, cuts))
-        return pooled / np.where(defined, defined, np.nan) if self.pool == "mean" else pooled
+            variants.fold_rows(values, edge, absolute, pooled, defined)
+        return pooled / np.where(defined, defined if self.pool == "mean" else 1, np.nan)
 
     def _by_block(
         self, left: np.ndarray, right: np.ndarray, samples: np.ndarray | None, width: int
@@ -138,10 +131,9 @@ class Pooled:
     ) -> np.ndarray:
         first, second = first.astype(np.int32), second.astype(np.int32)
         if samples is None:
-            return self._pairs.whole(first, second)[:, None]
+            return self._pairs.whole(first, second).reshape(-1, 1)
         values = self._pairs.left_out(first, second, samples)
         if self._pairs.presence.has_gaps:
-            x, y = (self.values[ends[:, None], samples] for ends in (first, second))
-            unshared = np.isnan(x) | np.isnan(y)
-            np.copyto(values, self._pairs.whole(first, second)[:, None], where=unshared)
+            shared = (self._seen[first] & self._seen[second]).take(samples, axis=1)
+            gaps.keep_whole(shared, self._pairs.whole(first, second), values)
         return values
