@@ -29,7 +29,7 @@ def method_option(flag: str, name: str, example: str) -> Callable[[Command], Com
         multiple=True,
         metavar="KEY=VALUE",
         callback=lambda _context, _option, pairs: dict(map(_assignment, pairs)) or None,
-        help=f"An argument of that method's Python function, such as {example}.",
+        help=f"An argument of that method's Python function or class, such as {example}.",
     )
 
 

@@ -28,15 +28,24 @@ class Model(BaseEstimator, ABC):
     def _fit(self, views: Any, labels: Any, rng: np.random.Generator) -> None:
         """Set the results, drawing only from `rng`."""
 
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """What the fit learnt besides the labels, as plain lists and dicts."""
+
+    @classmethod
+    def require_extra(cls) -> None:
+        """Name the extra to install, if the model needs one that is missing."""
+        if cls._is_neural:
+            require("torch", extra="deep")
+
     def fit(self, views: Any, labels: Any = None) -> Self:
         """Fit to one view, or to a list or dict of them. Only classifiers use `labels`."""
         rng = np.random.default_rng(whole_number("seed", self.seed, least=0))
         one_of("device", self.device, DEVICES)
-        if self._is_neural:
-            require("torch", extra="deep")
-        elif self.device == "gpu":
+        self.require_extra()
+        if self.device == "gpu" and not self._is_neural:
             raise InputError(f"{type(self).__name__} runs on the CPU only. Leave out `device`.")
-        vars(self).pop("notes_", None)  # a refit that fails must not pass for the earlier fit
+        self.__dict__.pop("notes_", None)  # a refit that fails must not pass for the earlier fit
         with recording() as notes:
             self._fit(views, labels, rng)
         self.notes_ = notes

@@ -104,6 +104,14 @@ class Features:
         return values
 
 
+def by_view(features: pd.Index) -> dict[str, list[str]]:
+    """(view, feature) pairs as a list for each view, in their order."""
+    found: dict[str, list[str]] = {}
+    for view, feature in features:
+        found.setdefault(view, []).append(feature)
+    return found
+
+
 def stacked(fitted: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`fitted` with those of `rows` that it lacks below it, and where each of `rows` is then.
 

@@ -69,6 +69,10 @@ class FewShot(Classifier):
         self.sigma, self.standardize, self.precomputed = sigma, standardize, precomputed
         self.seed, self.device = seed, device
 
+    def summary(self) -> dict[str, Any]:
+        """The views' learnt weights."""
+        return {"view_weights": self.view_weights_.to_dict()}
+
     def _fit(self, views: Any, labels: Any, rng: np.random.Generator) -> None:
         from isn_dask.models.neural.affinity_rows import classify, train
 

@@ -17,7 +17,7 @@ from isn_dask.fusion.graphs import reciprocal
 from isn_dask.fusion.options import fraction, one_of, whole_number
 from isn_dask.fusion.tables import principal_scores
 from isn_dask.models.base import Clusterer
-from isn_dask.models.features import Features, joined_tables
+from isn_dask.models.features import Features, by_view, joined_tables
 from isn_dask.models.latent_clusters import axes, mean_silhouette
 from isn_dask.notes import some
 
@@ -86,6 +86,14 @@ class ICluster(Clusterer):
         latent, centres = self.transform(views), self.latent_.groupby(self.labels_).mean()
         nearest = pairwise_distances_argmin(latent.to_numpy(), centres.to_numpy())
         return pd.Series(centres.index[nearest], latent.index, name=SUBTYPE)
+
+    def summary(self) -> dict[str, Any]:
+        """The scores of each number of clusters, and the selected features by falling loading."""
+        sizes = (self.loadings_.loc[self.selected_] ** 2).sum(axis=1)
+        return {
+            "selection": self.selection_.to_dict("index"),
+            "selected": by_view(sizes.sort_values(ascending=False, kind="stable").index),
+        }
 
     def _fit(self, views: Any, labels: Any, rng: np.random.Generator) -> None:
         one_of("criterion", self.criterion, ("silhouette", "pod"))

@@ -18,7 +18,7 @@ from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import by_sample
 from isn_dask.fusion.options import neighbor_count, one_of, positive, whole_number
 from isn_dask.models.base import Classifier
-from isn_dask.models.features import Features, joined_tables
+from isn_dask.models.features import Features, by_view, joined_tables
 from isn_dask.models.graphs import apart, fused
 from isn_dask.models.selection import CLASSIFIERS, Scheme, fold_numbers, matthews, new_classifier
 from isn_dask.notes import counted, note, some
@@ -37,7 +37,7 @@ class INF(Classifier):
     with the clusters of a tuned SNF. "rsnfi" is a random forest on the features that both keep.
 
     Args:
-        model: Which of the three predicts. If the two signatures share nothing, "rsnfi" is an error.
+        model: Which of the three predicts. "rsnfi" is an error if the signatures share nothing.
         classifier: "forest", or a linear "svm", whose probabilities are a softmax of its margins.
         trees: Of each forest.
         folds, repeats: Of the cross-validation.
@@ -85,6 +85,11 @@ class INF(Classifier):
             guesses = self._by(name, values[known]).argmax(axis=1)
             rows[name] = len(features), (guesses == codes).mean(), matthews(codes, guesses)
         return pd.DataFrame.from_dict(rows, "index", columns=["features", "accuracy", "mcc"])
+
+    def summary(self) -> dict[str, Any]:
+        """The tuned SNF setting, and each model's features."""
+        signatures = {name: by_view(own) for name, own in self.features_.items()}
+        return {"neighbors": self.neighbors_, "sigma": self.sigma_, "features": signatures}
 
     def _fit(self, views: Any, labels: Any, rng: np.random.Generator) -> None:
         one_of("model", self.model, MODELS)

@@ -23,6 +23,7 @@ from isn_dask.models.latent_clusters import axes
 from isn_dask.notes import counted, note
 
 _EPSILON = 1e-5  # PyTorch's, in batch normalisation
+_TOP_FEATURES = 100
 
 
 class MoGCN(Classifier):
@@ -75,6 +76,12 @@ class MoGCN(Classifier):
         self.learning_rate, self.neighbors, self.sigma = learning_rate, neighbors, sigma
         self.iterations, self.threshold, self.standardize = iterations, threshold, standardize
         self.seed, self.device = seed, device
+
+    def summary(self) -> dict[str, Any]:
+        """The importances of each view's top 100 features."""
+        views = self.importances_.groupby(level=VIEW)
+        tops = {name: own.droplevel(VIEW).head(_TOP_FEATURES).to_dict() for name, own in views}
+        return {"importances": tops}
 
     def _fit(self, views: Any, labels: Any, rng: np.random.Generator) -> None:
         from isn_dask.models.neural.multiomics import classify, train_classifier, train_encoders

@@ -71,6 +71,13 @@ class RMKLLPP(Clusterer):
         self.neighbors, self.gammas, self.iterations = neighbors, gammas, iterations
         self.standardize, self.seed, self.device = standardize, seed, device
 
+    def summary(self) -> dict[str, Any]:
+        """The score of each number of clusters, and the kernels' weights."""
+        return {
+            "selection": self.selection_.to_dict("index"),
+            "kernel_weights": self.kernel_weights_.to_dict("index"),
+        }
+
     def _fit(self, views: Any, labels: Any, rng: np.random.Generator) -> None:
         cohort, tables = join_views(several(views))
         n, counts = len(cohort), self._counts(len(cohort))
@@ -107,8 +114,8 @@ class RMKLLPP(Clusterer):
         n, count = len(cohort), len(views) * len(gammas)
         if (needed := 8 * n * n * (count + _WORKING_COPIES)) > psutil.virtual_memory().total:
             raise ResourceError(
-                f"{counted(count, 'kernel')} of {n:,} samples need about {size_text(needed)}, which "
-                "this machine does not have. Use fewer `gammas`, or a part of the cohort."
+                f"{counted(count, 'kernel')} of {n:,} samples need about {size_text(needed)}, "
+                "which this machine does not have. Use fewer `gammas`, or a part of the cohort."
             )
         kernels = np.empty((len(views), len(gammas), n, n))
         for own, (name, view) in zip(kernels, views.items(), strict=True):

@@ -101,6 +101,10 @@ class ScCAN(Clusterer):
         voted = self._names[self._voters.predict(latent.to_numpy())]
         return pd.Series(voted, latent.index, name=SUBTYPE)
 
+    def summary(self) -> dict[str, Any]:
+        """How many cells were fused, and the genes that were used."""
+        return {"sampled_cells": len(self.network_), "genes": self.genes_.tolist()}
+
     def _fit(self, views: Any, labels: Any, rng: np.random.Generator) -> None:
         from isn_dask.models.neural.single_cell import encode
 

@@ -80,7 +80,7 @@ class Scheme:
         model = kind(self.values[~held], self.codes[~held], self.values[held], self.trees, rng)
         if order is None:
             # Ties fall at random, so that the merged ranking does not favour the first view.
-            order = np.lexsort((rng.random(self.values.shape[1]), -model.importances()))
+            order = np.lexsort((rng.random(self.values.shape[1:]), -model.importances()))
         sizes = sizes_to_try(len(order))
         return order, [matthews(self.codes[held], model.predict(order[:size])) for size in sizes]
 

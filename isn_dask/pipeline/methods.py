@@ -21,8 +21,9 @@ class Method:
 
     A fusion returns a patient network. A clustering returns a Series of labels, or an object with
     `labels`. A predictor gets the known labels second, and returns a Series or an object with
-    `labels` and perhaps `confidence` and `scores`. Each is passed those of `n_clusters`,
-    `neighbors`, `seed` and so on that it has a parameter for.
+    `labels` and perhaps `confidence` and `scores`. Either may be an estimator of `isn.models`
+    instead, which is returned fitted. Each is passed those of `n_clusters`, `neighbors`, `seed` and
+    so on that it has a parameter for.
     """
 
     function: str
@@ -41,6 +42,11 @@ class Method:
     quick: bool = False
     """For a clustering, whether repeating it in the stability sweep is cheap."""
 
+    @property
+    def is_model(self) -> bool:
+        """Whether `function` is an estimator's class."""
+        return self.function.startswith("isn_dask.models:")
+
     def parameters(self) -> list[str]:
         """The names of the function's keyword-only parameters."""
         every = inspect.signature(pkgutil.resolve_name(self.function)).parameters.values()
@@ -58,7 +64,14 @@ class Method:
             )
         taken = {name: v for name, v in offered.items() if name in known and v is not None}
         function = pkgutil.resolve_name(self.function)
+        if self.is_model:
+            function.require_extra()
+            function = functools.partial(_fitted, function)
         return functools.partial(function, **{**self.presets, **taken, **options})
+
+
+def _fitted(model: Any, *data: Any, **options: Any) -> Any:
+    return model(**options).fit(*data)
 
 
 KERNELS = {
@@ -94,6 +107,9 @@ CLUSTERINGS = {
     "consensus": Method("isn_dask.clustering:consensus", "consensus clustering"),
     "snf-cc": Method("isn_dask.clustering:snf_cc", "spectral consensus clustering (SNF-CC)"),
     "pins": Method("isn_dask.clustering:pins", "perturbation clustering (PINS)", "views"),
+    "icluster": Method("isn_dask.models:ICluster", "iCluster", "views"),
+    "rmkl-lpp": Method("isn_dask.models:RMKLLPP", "rMKL-LPP", "views"),
+    "sccan": Method("isn_dask.models:ScCAN", "scCAN", "views"),
 }
 
 PREDICTORS = {
@@ -102,6 +118,14 @@ PREDICTORS = {
         "isn_dask.fusion:predict_labels",
         "local and global consistency",
         presets={"method": "consistency"},
+    ),
+    "inf": Method("isn_dask.models:INF", "integrative network fusion (INF)", "views"),
+    "mogcn": Method("isn_dask.models:MoGCN", "MoGCN", "views"),
+    "few-shot": Method(
+        "isn_dask.models:FewShot",
+        "the few-shot classifier",
+        "affinities",
+        presets={"precomputed": True},
     ),
 }
 

@@ -15,12 +15,14 @@ from isn_dask.io.ids import explain_mismatch
 from isn_dask.io.locations import Location
 from isn_dask.io.text import write_table
 from isn_dask.notes import counted, note, some
-from isn_dask.pipeline.methods import OUTCOME_PREDICTORS, PREDICTORS, choose
+from isn_dask.pipeline.methods import OUTCOME_PREDICTORS, PREDICTORS, Method, choose
 from isn_dask.pipeline.outputs import OutputFolder, json_writer, plain
 from isn_dask.pipeline.similarity import Similarity, describe
 from isn_dask.schema import NOTES
 
 FILES = ("predictions.tsv", "predictions.json")
+
+_COMPARING = ("distance", "squared", "feature_weights", "kernel", "sigma")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,7 +33,7 @@ class Predictions:
         table: A row for each new patient: the `subtype` and, as far as the method gives them, its
             `confidence` and a `score_` for each class; or the `outcome`.
         known: The labels or outcomes that were learnt from.
-        details: The method's own result, which covers the known patients too.
+        details: The method's own result or fitted estimator, which covers the known patients too.
         views, parameters, notes, inputs: As in `Subtypes`.
     """
 
@@ -62,7 +64,9 @@ class Predictions:
         """The content of `predictions.json`."""
         counts = {"n_known": len(self.known), "n_new": len(self.table)}
         rest = {name: getattr(self, name) for name in ("views", "parameters", "inputs", "notes")}
-        return plain({"isn_dask_version": __version__, **counts, **rest})
+        is_model = PREDICTORS[self.parameters["prediction"]["method"]].is_model
+        model = {"model": self.details.summary()} if is_model else {}
+        return plain({"isn_dask_version": __version__, **counts, **model, **rest})
 
     def save(self, folder: Location, *, overwrite: bool = False) -> None:
         """Write predictions.tsv and predictions.json in `folder`, as `Subtypes.save` does."""
@@ -94,11 +98,14 @@ def predict(
     these are. `labels` is a Series of classes by patient, and `outcome` one of numbers: give one.
     Every patient of the views who has no value there is new.
 
-    `method` is "propagation" or "consistency" (see `fusion.predict_labels`), and `method_options`
-    are further arguments of its function.
+    `method` is "propagation" or "consistency" (see `fusion.predict_labels`), or for `labels` one of
+    `isn.models`, which fuse the views themselves: "inf", "mogcn" or "few-shot". `method_options`
+    are further arguments of its function or estimator.
     """
     if (labels is None) == (outcome is None):
         raise InputError("Give either `labels` (--labels) or `outcome` (--outcome).")
+    if outcome is not None and method in PREDICTORS.keys() - OUTCOME_PREDICTORS.keys():
+        raise InputError(f"{method!r} predicts classes, not numbers. Give `labels` (--labels).")
     predictor = choose(PREDICTORS if outcome is None else OUTCOME_PREDICTORS, method, "method")
     similarity = Similarity(
         views,
@@ -110,10 +117,16 @@ def predict(
         regulation=regulation,
         options=fusion_options,
     )
-    function = similarity.bind(predictor, method_options, seed=whole_number("seed", seed, least=0))
+    offered: dict[str, Any] = {"seed": whole_number("seed", seed, least=0)}
+    if predictor.is_model:
+        offered |= {"sigma": sigma, "iterations": iterations}
+        fusing = {"fusion": fusion, "fusion_options": fusion_options, "iterations": iterations}
+        _refuse_idle(predictor, similarity, fusing)
+    function = similarity.bind(predictor, method_options, **offered)
     known = _known(labels if outcome is None else outcome, similarity, are_classes=outcome is None)
     details = similarity.run(predictor, function, known)
     new = similarity.samples[~similarity.samples.isin(known.index)]
+    settings = details.get_params() if predictor.is_model else function.keywords
     compared = predictor.takes != "views" and similarity.method.takes != "views"
     return Predictions(
         table=_table(details, "subtype" if outcome is None else "outcome").reindex(new),
@@ -127,11 +140,26 @@ def predict(
         },
         parameters={
             "fusion": similarity.settings() if predictor.takes == "network" else None,
-            "prediction": {**function.keywords, "method": method},
+            "prediction": {**settings, "method": method},
             "seed": seed,
         },
         notes=similarity.journal.notes,
     )
+
+
+def _refuse_idle(model: Method, similarity: Similarity, fusing: Mapping[str, Any]) -> None:
+    """A model builds its own network, so these settings would silently do nothing."""
+    idle = [key for key, v in fusing.items() if v is not None and key not in model.parameters()]
+    if model.takes == "views":
+        for view in similarity.views.values():
+            values = {key: getattr(view, key) for key in _COMPARING}
+            idle += [key for key, v in values.items() if v is not None and v is not False]
+    if idle:
+        raise InputError(
+            f"{some(dict.fromkeys(idle))} does not apply to {model.title}, which builds its own "
+            "network. Leave it out, and set the model's options with `method_options` "
+            "(--method-option)."
+        )
 
 
 def _known(values: Any, similarity: Similarity, *, are_classes: bool) -> pd.Series:
@@ -168,6 +196,10 @@ def _known(values: Any, similarity: Similarity, *, are_classes: bool) -> pd.Seri
 def _table(details: Any, name: str) -> pd.DataFrame:
     if isinstance(details, pd.Series):
         return details.to_frame(name)
+    if hasattr(details, "probabilities_"):
+        scores = details.probabilities_
+        columns = [details.labels_.rename(name), scores.max(axis=1).rename("confidence")]
+        return pd.concat([*columns, scores.add_prefix("score_")], axis=1)
     columns = [details.labels.rename(name)]
     if hasattr(details, "confidence"):
         columns.append(details.confidence.rename("confidence"))

@@ -38,7 +38,9 @@ def run_subtype(job: Job, folder: Location, *, overwrite: bool = False) -> subty
     reader = Reader(job.views, read, journal := Journal())
     views = _views(reader)
     n = min(data.sizes[SAMPLE] for data in reader.data.values())
-    log.info("The fused network will take about %s on disk.", size_text(_BYTES_A_NUMBER * n * n))
+    if job.settings.get("clustering") != "sccan":  # whose network covers only a sample
+        size = size_text(_BYTES_A_NUMBER * n * n)
+        log.info("The fused network will take about %s on disk.", size)
     arguments = _with_regulation(SUBTYPE.arguments(job.settings), journal)
     arguments["survival"] = _without_notes(reader.clinical)
     result = subtype(_finished(views, job, journal), compare=_values_alone(reader), **arguments)
@@ -109,7 +111,7 @@ def _values_alone(reader: Reader) -> dict[str, xr.DataArray]:
     return found
 
 
-def _barcodes(job: Job) -> dict[str, str]:
+def _barcodes(job: Job) -> dict[str, Any]:
     """The clinical table's ids are cut as those of the views are."""
     levels = {view.settings.get("barcodes") for view in job.views.values()} - {None}
     return {"barcodes": levels.pop()} if len(levels) == 1 else {}

@@ -29,7 +29,8 @@ class Subtypes:
 
     Attributes:
         labels: Each patient's subtype, numbered from 1 by falling size.
-        fused: The patient × patient network.
+        fused: The patient × patient network. For scCAN it is that of the sampled cells, and so are
+            the silhouettes, the coordinates and the views' own clusters.
         views: A row for each view: its size and settings, whether it was `fused`, and the `nmi`
             and `ari` of its own clusters with the subtypes.
         view_labels: Each view's own spectral clusters, as many as there are subtypes (up to 15).
@@ -40,7 +41,8 @@ class Subtypes:
         markers: The edges that set each subtype apart. They have no p-values, since the subtypes
             came from the same data.
         extreme: The patients whose networks lie far from everyone's.
-        details: The clustering method's own result, if it has more than labels.
+        details: The clustering method's own result, if it has more than labels; or its fitted
+            estimator.
         parameters: The settings, with the defaults filled in.
         notes: What was dropped, filled in or decided along the way.
         inputs: The files that the views came from, and how they were read.
@@ -106,6 +108,7 @@ class Subtypes:
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""
         test, sweep = self.logrank, self.stability
+        is_model = CLUSTERINGS[self.parameters["clustering"]["method"]].is_model
         content = {
             "isn_dask_version": __version__,
             "remark": self.remark,
@@ -119,6 +122,7 @@ class Subtypes:
             "stability": sweep and records(sweep.table),
             "markers": records(self.markers),
             "extreme": records(self.extreme),
+            **({"model": self.details.summary()} if is_model else {}),
             "parameters": self.parameters,
             "inputs": self.inputs,
             "notes": self.notes,

@@ -57,7 +57,8 @@ def subtype(
             clustered without fusion.
         n_clusters: The number of subtypes. By default the clustering method chooses it.
         fusion: "snf" (the default), "average", "anf", "wsnf", "skf", "nemo" or "csprv".
-        clustering: "spectral", "neighbors", "mcl", "consensus", "snf-cc" or "pins".
+        clustering: "spectral", "neighbors", "mcl", "consensus", "snf-cc" or "pins"; or one of
+            `isn.models`: "icluster", "rmkl-lpp" or "sccan".
         neighbors, sigma, iterations: As in `fusion.affinity` and `fusion.snf`.
         partial: Keep the patients who lack some views, and fuse by NEMO's rule.
         survival: `time` and `event` by patient, as from `read_clinical`. It is only used to test
@@ -87,6 +88,8 @@ def subtype(
         cluster_count(n_clusters, len(samples))
     method = choose(CLUSTERINGS, clustering, "clustering")
     presets = similarity.method.spectral if clustering == "spectral" else {}
+    if method.is_model:
+        presets = {"sigma": sigma, "iterations": iterations}
     cluster = similarity.bind(
         method, clustering_options, n_clusters=n_clusters, seed=seed, **presets
     )
@@ -95,15 +98,21 @@ def subtype(
     followed = None if survival is None else _followed(survival, samples, journal)
 
     details = similarity.run(method, cluster)
-    labels = details if isinstance(details, pd.Series) else details.labels
+    if method.is_model:
+        labels, settings = details.labels_, details.get_params()
+    else:
+        labels = details if isinstance(details, pd.Series) else details.labels
+        settings = cluster.keywords
     labels = labels.reindex(samples).rename(SUBTYPE)
+    if hasattr(details, "network_"):
+        beside = _narrow_to(details.network_, similarity, beside)
     no_sweep = no_sweep or ("there is only one subtype" if labels.nunique() == 1 else None)
     fused = similarity.network
     view_labels, view_table = _each_view(similarity, beside, labels)
     with journal.step():
-        _remark(labels, method)
-        counts = isn_dask.clustering.cluster_counts(fused, candidates=_candidates(cluster, labels))
-        silhouettes = isn_dask.clustering.silhouette(fused, labels)
+        _remark(labels, method, details)
+        counts = isn_dask.clustering.cluster_counts(fused, candidates=_candidates(settings, labels))
+        silhouettes = isn_dask.clustering.silhouette(fused, labels[fused.indexes[SAMPLE]])
         coordinates = isn_dask.clustering.mds(fused)
         test = None
         if followed is not None:
@@ -126,7 +135,7 @@ def subtype(
         details=None if isinstance(details, pd.Series) else details,
         parameters={
             "fusion": similarity.settings(),
-            "clustering": {**cluster.keywords, **labels.attrs, "method": clustering},
+            "clustering": {**settings, **labels.attrs, "method": clustering},
             "n_clusters": n_clusters,
             "stability": no_sweep or "swept",
             "markers": markers,
@@ -146,6 +155,15 @@ def _comparisons(compare: Mapping[str, Any] | None, similarity: Similarity) -> d
             sides = {name: view.samples, "the cohort": similarity.samples}
             raise InputError(f"{name} has too few of the patients: {explain_mismatch(sides)}")
     return {name: view.restricted(similarity.samples) for name, view in views.items()}
+
+
+def _narrow_to(
+    network: xr.DataArray, similarity: Similarity, beside: Mapping[str, View]
+) -> dict[str, View]:
+    """Show a model's own `network`, and compare only its samples: all pairs may not fit."""
+    ids, similarity.network = network.indexes[SAMPLE], network
+    similarity.views = {name: view.restricted(ids) for name, view in similarity.views.items()}
+    return {name: view.restricted(ids) for name, view in beside.items()}
 
 
 def _followed(survival: Any, samples: pd.Index, journal: Journal) -> pd.DataFrame:
@@ -229,8 +247,11 @@ def _by_view(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, names=["view"]).reset_index("view").reset_index(drop=True)
 
 
-def _remark(labels: pd.Series, method: Method) -> None:
-    if method.takes != "network":
+def _remark(labels: pd.Series, method: Method, details: Any) -> None:
+    if hasattr(details, "network_"):
+        if (shown := len(details.network_)) < len(labels):
+            note(f"The network, figures and silhouettes cover the {shown:,} sampled cells only.")
+    elif method.takes != "network":
         note(
             f"The subtypes come from {method.title} of the views themselves. The fused network "
             "only serves the figures and the silhouettes."
@@ -243,9 +264,9 @@ def _remark(labels: pd.Series, method: Method) -> None:
         )
 
 
-def _candidates(cluster: Any, labels: pd.Series) -> list[int]:
+def _candidates(settings: Mapping[str, Any], labels: pd.Series) -> list[int]:
     """The numbers of clusters that were candidates, and the one that came out if it is near."""
-    tried = list(cluster.keywords.get("candidates", CANDIDATES))
+    tried = list(settings.get("candidates", CANDIDATES))
     return [*tried, *range(2, min(labels.nunique(), MOST_CLUSTERS) + 1)]
 
 

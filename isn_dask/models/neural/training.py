@@ -36,7 +36,7 @@ class Device:
     def __call__(self, array: Any) -> Tensor:
         """A tensor of float32, or of int64 for integers."""
         dtype = np.int64 if np.asarray(array).dtype.kind in "iu" else np.float32
-        return torch.from_numpy(np.require(array, dtype, "CW")).to(self.place)
+        return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(self.place)
 
     def trainable(self, arrays: Iterable[np.ndarray]) -> list[Tensor]:
         """Copies that gather gradients."""
