@@ -44,36 +44,30 @@ def differential_edges(
     is tested on the samples that have it. Never choose the edges, or the labels, by looking at
     their relation in these data: no correction here can know of that.
 
-    Parameters
-    ----------
-    labels
-        Each sample's group, as a Series by id or an array in the networks' order.
-    groups
-        `(case, reference)`. With two labels, the default is the later minus the earlier one.
-    covariates
-        A table by sample. Numbers are slopes; text and categories are factors.
-    pairs
-        For each sample, the id that it shares with its partner in the other group.
-    top
-        How many edges of largest |t| to return; None is all.
-    significance
-        - `permutation`: `pvalue` compares an edge with itself under shuffled labels, and `adjusted`
-          with the largest |t| of any edge, which bounds the chance of even one false finding.
-          Pairs are swapped, and labels shuffled within the levels of categorical covariates.
-        - `limma`: `pvalue` is from Student's t, and `adjusted` by Benjamini-Hochberg. Weights are
-          heavy-tailed, so with a small group these give many false findings.
-    permutations
-        How many shuffles. The smallest p-value is 1/(1 + permutations).
+    Args:
+        labels: Each sample's group, as a Series by id or an array in the networks' order.
+        groups: `(case, reference)`. With two labels, the default is the later minus the earlier
+            one.
+        covariates: A table by sample. Numbers are slopes; text and categories are factors.
+        pairs: For each sample, the id that it shares with its partner in the other group.
+        top: How many edges of largest |t| to return; None is all.
+        significance: Where the p-values come from:
 
-    Returns
-    -------
-    `source`, `target`, `difference` (case − reference, given the covariates), `t`, `pvalue`,
-    `adjusted`, the plain `mean_case` and `mean_reference`, and the `samples` that have the edge.
-    `attrs` holds the groups, `n_tested`, the prior and the settings.
+            - `permutation`: `pvalue` compares an edge with itself under shuffled labels, and
+              `adjusted` with the largest |t| of any edge, which bounds the chance of even one false
+              finding. Pairs are swapped, and labels shuffled within the levels of categorical
+              covariates.
+            - `limma`: `pvalue` is from Student's t, and `adjusted` by Benjamini-Hochberg. Weights
+              are heavy-tailed, so with a small group these give many false findings.
+        permutations: How many shuffles. The smallest p-value is 1/(1 + permutations).
 
-    References
-    ----------
-    Ritchie et al. 2015, Nucleic Acids Research 43:e47.
+    Returns:
+        `source`, `target`, `difference` (case − reference, given the covariates), `t`, `pvalue`,
+        `adjusted`, the plain `mean_case` and `mean_reference`, and the `samples` that have the
+        edge. `attrs` holds the groups, `n_tested`, the prior and the settings.
+
+    References:
+        Ritchie et al. 2015, Nucleic Acids Research 43:e47.
     """
     features_of(nets)
     model = {"groups": groups, "covariates": covariates, "pairs": pairs}

@@ -29,28 +29,22 @@ def filtration_curves(
 ) -> xr.Dataset:
     """For each sample and threshold τ, the number of edges whose weight exceeds τ and is not 0.
 
-    Parameters
-    ----------
-    labels
-        A group for each sample. They do not influence the thresholds.
-    thresholds
-        The thresholds, or how many to space evenly over the middle 99% of the weights. That range
-        comes from up to 2,048 edges, spread over the networks.
-    absolute
-        Compare the weights' absolute values.
+    Args:
+        labels: A group for each sample. They do not influence the thresholds.
+        thresholds: The thresholds, or how many to space evenly over the middle 99% of the weights.
+            That range comes from up to 2,048 edges, spread over the networks.
+        absolute: Compare the weights' absolute values.
 
-    Returns
-    -------
-    `edges` (sample, threshold). With `labels`, also:
+    Returns:
+        `edges` (sample, threshold). With `labels`, also:
 
-    - `label` (sample), missing for a sample without one, and `group_size` (group);
-    - `group_mean` and `group_sd` (group, threshold), where the divisor is the group's size;
-    - `lower` and `upper` (group, threshold), the band of one standard deviation round the mean;
-    - `overlap` (threshold), whether the bands of any two groups meet. This is no test.
+        - `label` (sample), missing for a sample without one, and `group_size` (group);
+        - `group_mean` and `group_sd` (group, threshold), where the divisor is the group's size;
+        - `lower` and `upper` (group, threshold), the band of one standard deviation round the mean;
+        - `overlap` (threshold), whether the bands of any two groups meet. This is no test.
 
-    References
-    ----------
-    Lalli et al. 2024, Scientific Reports 14:18243.
+    References:
+        Lalli et al. 2024, Scientific Reports 14:18243.
     """
     table = table_of(nets)
     with recording() as notes:

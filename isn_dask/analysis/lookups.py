@@ -32,20 +32,17 @@ def top_edges(
 ) -> pd.DataFrame:
     """One sample's strongest or most deviating edges.
 
-    Parameters
-    ----------
-    by
-        What is ranked, by its absolute value:
+    Args:
+        by: What is ranked, by its absolute value:
 
-        - `weight`;
-        - `deviation`, the weight less the population's edge;
-        - `zscore`, the weight less the edge's mean over the samples, divided by its standard
-          deviation. This one visits every sample's network.
+            - `weight`;
+            - `deviation`, the weight less the population's edge;
+            - `zscore`, the weight less the edge's mean over the samples, divided by its standard
+              deviation. This one visits every sample's network.
 
-    Returns
-    -------
-    `source`, `target` and `weight`; with `deviation` also `population` and `deviation`; with
-    `zscore` also `zscore`.
+    Returns:
+        `source`, `target` and `weight`; with `deviation` also `population` and `deviation`; with
+        `zscore` also `zscore`.
     """
     one_of("by", by, RANKINGS)
     one = one_sample(nets, sample)

@@ -28,9 +28,8 @@ def marker_edges(nets: xr.Dataset, labels: Any, *, top: int | None = 10) -> pd.D
     no p-values: subtypes found in these data differ in them by construction. For groups that were
     known beforehand, use `differential_edges`.
 
-    Returns
-    -------
-    `subtype`, `source`, `target`, `mean`, `mean_others`, `difference` and `effect`.
+    Returns:
+        `subtype`, `source`, `target`, `mean`, `mean_others`, `difference` and `effect`.
     """
     features_of(nets)
     table = table_of(nets)

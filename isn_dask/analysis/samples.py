@@ -78,14 +78,13 @@ def extreme_samples(view: Any, *, cutoff: float = 3.5) -> pd.DataFrame:
     A sample with extreme measurements has large weights on most edges. It can become a subtype of
     its own, or carry a group's mean, without being wired differently.
 
-    Returns
-    -------
-    For every sample, farthest first:
+    Returns:
+        For every sample, farthest first:
 
-    - `distance`, the root mean square of its weights less the edges' means;
-    - `ratio`, that over the median distance;
-    - `score`, the distance less the median, over 1.4826 median absolute deviations;
-    - `extreme`, whether the score exceeds `cutoff` and the ratio 1.25.
+        - `distance`, the root mean square of its weights less the edges' means;
+        - `ratio`, that over the median distance;
+        - `score`, the distance less the median, over 1.4826 median absolute deviations;
+        - `extreme`, whether the score exceeds `cutoff` and the ratio 1.25.
     """
     table, cutoff = table_of(view), positive("cutoff", cutoff)
     totals = reduce_columns(table.data, _add_squares, label="Measuring samples").total

@@ -42,20 +42,16 @@ def select(
 ) -> xr.Dataset:
     """A part of the networks, by name. It is as lazy as they are, and its weights are theirs.
 
-    Parameters
-    ----------
-    samples
-        An id or several, kept in the order given. An unknown one is an error.
-    features
-        Keep the edges among these. Unknown ones are left out and reported.
-    edges
-        Keep these pairs of ids, each in either order: one pair, a list of pairs, or a table with
-        `source` and `target`. Pairs that the networks lack are left out and reported.
+    Args:
+        samples: An id or several, kept in the order given. An unknown one is an error.
+        features: Keep the edges among these. Unknown ones are left out and reported.
+        edges: Keep these pairs of ids, each in either order: one pair, a list of pairs, or a table
+            with `source` and `target`. Pairs that the networks lack are left out and reported.
 
-    Returns
-    -------
-    A networks Dataset. With `features` or `edges`, `feature` holds only the features named, and
-    `source` and `target` are positions among those. Features and edges keep the networks' order.
+    Returns:
+        A networks Dataset. With `features` or `edges`, `feature` holds only the features named, and
+        `source` and `target` are positions among those. Features and edges keep the networks'
+        order.
     """
     features_of(nets)
     with recording() as notes:
