@@ -99,7 +99,8 @@ def main():
     print("| " + " | ".join(["Views", "Fusion", "Clustering", *heads]) + " |")
     print("|---" * (3 + len(sets)) + "|")
     runs = [("values", fusion, "spectral") for fusion in FUSIONS]
-    runs += [("values", "snf", other) for other in CLUSTERINGS if other != "spectral"]
+    others = [name for name, own in CLUSTERINGS.items() if name != "spectral" and not own.is_model]
+    runs += [("values", "snf", other) for other in others]
     for kind, fusion, clustering in [*runs, ("networks", "snf", "spectral")]:
         cells = [score(d, fusion, clustering, networks=kind == "networks") for d in sets.values()]
         used = fusion if CLUSTERINGS[clustering].takes == "network" else "its own"

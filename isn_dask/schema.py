@@ -1,6 +1,7 @@
 """The labelled arrays that the layers exchange, and how users' objects become them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -120,13 +121,14 @@ _LABELLED = (pd.DataFrame, xr.DataArray)
 def _array(table: Any) -> Any:
     if isinstance(table, np.ma.MaskedArray):
         return np.ma.filled(table.astype(np.float64), np.nan)
-    array = table if hasattr(table, "__dask_graph__") else np.asarray(table)
-    if array.ndim != 2:
-        raise InputError(
-            f"Expected a table of samples × features, but got a {type(table).__name__}. "
-            "Use `read_samples` for files, AnnData and sparse matrices."
-        )
-    return array
+    with suppress(TypeError, ValueError):
+        array = table if hasattr(table, "__dask_graph__") else np.asarray(table)
+        if array.ndim == 2:
+            return array
+    raise InputError(
+        f"Expected a table of samples × features, but got a {type(table).__name__}. "
+        "Use `read_samples` for files, AnnData and sparse matrices."
+    )
 
 
 def _numbers(frame: pd.DataFrame) -> np.ndarray:

@@ -11,7 +11,7 @@ from isn_dask.fusion.options import one_of, whole_number
 from isn_dask.schema import Table
 
 
-def mds(matrix: Table, *, dimensions: int = 2, given: str = "affinities") -> pd.DataFrame:
+def mds(matrix: Table, *, n_components: int = 2, given: str = "affinities") -> pd.DataFrame:
     """Classical MDS coordinates, in columns `mds1`, `mds2` and so on.
 
     `given` says whether `matrix` holds "distances" or "affinities". For affinities,
@@ -26,21 +26,23 @@ def mds(matrix: Table, *, dimensions: int = 2, given: str = "affinities") -> pd.
         cohort, inner = one_network(matrix)
         np.fill_diagonal(symmetrize(inner), 0)
         np.fill_diagonal(inner, inner.sum(axis=1).max())
-    if whole_number("dimensions", dimensions, least=1) >= len(cohort):
+    if whole_number("n_components", n_components, least=1) >= len(cohort):
         raise InputError(
             f"{len(cohort):,} samples span at most {len(cohort) - 1:,} dimensions, but "
-            f"{dimensions:,} were asked for."
+            f"{n_components:,} were asked for."
         )
-    return cohort.frame(coordinates(inner, dimensions), [f"mds{a + 1}" for a in range(dimensions)])
+    return cohort.frame(
+        coordinates(inner, n_components), [f"mds{a + 1}" for a in range(n_components)]
+    )
 
 
-def coordinates(inner: np.ndarray, dimensions: int) -> np.ndarray:
+def coordinates(inner: np.ndarray, n_components: int) -> np.ndarray:
     """V·√Λ for the leading eigenpairs of a symmetric matrix with its rows and columns centred."""
 
     def multiply(rows: np.ndarray) -> np.ndarray:
         product = times(rows - rows.mean(axis=1, keepdims=True), inner)
         return product - product.mean(axis=1, keepdims=True)
 
-    values, vectors = leading_eigenpairs(multiply, len(inner), dimensions)
-    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(dimensions)])
+    values, vectors = leading_eigenpairs(multiply, len(inner), n_components)
+    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(n_components)])
     return vectors * signs * np.sqrt(np.where(values > 1e-13 * values[0], values, 0))

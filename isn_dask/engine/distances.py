@@ -29,27 +29,19 @@ def distances(
     Where there are NaNs, two samples are compared on the entries that both have: sums are rescaled
     to the full count, and correlations are taken over the shared entries.
 
-    Parameters
-    ----------
-    view
-        Networks, lazy or stored, or a table of samples × features.
-    metric
-        - `euclidean`, the default for values;
-        - `correlation`, √(2(1−ρ)), the default for networks;
-        - `chi2`, Σ (x−y)²/(x+y), and `correspondence`, that of correspondence analysis, for counts;
-        - `jaccard` and `hamming` (the share that differs), for 0 and 1.
-    standardize
-        Give each edge or feature mean 0 and standard deviation 1 first. It applies to `euclidean`
-        and `correlation`; the others take the values as they are.
-    weights
-        One for each edge or feature, multiplying its term in every sum. A Series or DataArray is
-        matched to features by id.
-    squared
-        Return the squares.
+    Args:
+        view: Networks, lazy or stored, or a table of samples × features.
+        metric: `euclidean`, the default for values; `correlation`, √(2(1−ρ)), the default for
+            networks; `chi2`, Σ (x−y)²/(x+y), and `correspondence`, that of correspondence analysis,
+            for counts; `jaccard` and `hamming` (the share that differs), for 0 and 1.
+        standardize: Give each edge or feature mean 0 and standard deviation 1 first. It applies to
+            `euclidean` and `correlation`; the others take the values as they are.
+        weights: One for each edge or feature, multiplying its term in every sum. A Series or
+            DataArray is matched to features by id.
+        squared: Return the squares.
 
-    Returns
-    -------
-    A (sample, other) array.
+    Returns:
+        A (sample, other) array.
     """
     table = weights_of(view) if is_networks(view) else as_samples(view)
     metric = metric or ("correlation" if is_networks(view) else "euclidean")
@@ -58,7 +50,8 @@ def distances(
     standardize = standardize and metric in ("euclidean", "correlation")
     with recording() as notes:
         reduced = sample_sums(table, metric=metric, standardize=standardize, weights=weights)
-        matrix = _finish(metric, reduced.total, table)
+        rounding = 4 * float(np.finfo(_product_type(table, metric)).eps)
+        matrix = _finish(metric, reduced.total, table, rounding)
     np.fill_diagonal(matrix, 0)
     if metric in ("euclidean", "correlation", "correspondence"):  # found as their squares
         np.maximum(matrix, 0, out=matrix)
@@ -76,8 +69,7 @@ def sample_sums(
     n, kind = table.shape[0], table.dims[1]
     if not table.size:
         raise InputError(f"The view is empty: {counted(n, SAMPLE)} × {table.shape[1]} {kind}s.")
-    rough = is_networks(table) and table.dtype == np.float32
-    dtype = np.dtype(np.float32 if rough and metric in ("euclidean", "correlation") else np.float64)
+    dtype = _product_type(table, metric)
     # Computed weights carry the error of their arithmetic; values only that of their type.
     noise = 4 * float(np.finfo(table.dtype).eps) if table.dtype.kind == "f" else 0.0
     noise = max(noise, 1e-9) if is_networks(table) else noise
@@ -97,8 +89,17 @@ def sample_sums(
     return reduced
 
 
-def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
-    """The distances, or their squares for the metrics that take a root."""
+def _product_type(table: xr.DataArray, metric: str) -> np.dtype:
+    rough = is_networks(table) and table.dtype == np.float32
+    return np.dtype(np.float32 if rough and metric in ("euclidean", "correlation") else np.float64)
+
+
+def _finish(metric: str, totals: Totals, table: xr.DataArray, rounding: float) -> np.ndarray:
+    """The distances, or their squares for the metrics that take a root.
+
+    What is within `rounding` of the products is 0, so that equal samples are not left apart by the
+    root of a rounding error.
+    """
     full, shared = totals["count"], _shared_count(totals, table)
     if metric == "chi2":
         return totals["chi2"] * (full / shared)
@@ -114,7 +115,8 @@ def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
                 f"their {counted(table.shape[1], str(table.dims[1]))} do not vary. Use more, or "
                 "the euclidean distance."
             )
-        return 2 - 2 * (products - sums * sums.T / shared) / np.sqrt(spread * spread.T)
+        apart = 1 - (products - sums * sums.T / shared) / np.sqrt(spread * spread.T)
+        return np.where(apart > rounding, 2 * apart, 0)
     if metric == "correspondence":
         mass = totals["sums"][:, None]
         if not mass.all():
@@ -124,6 +126,7 @@ def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
     differences = squares + squares.T
     differences -= products
     differences -= products
+    differences[differences <= 2 * rounding * products] = 0
     if metric == "jaccard":
         either = products + differences
         return differences / np.where(either > 0, either, 1)

@@ -58,48 +58,33 @@ def networks(
 
     The table is checked now; the weights are computed when, and as far as, they are asked for.
 
-    Parameters
-    ----------
-    data
-        Samples × features. Where values are missing, each edge uses the samples that have both
-        features, and is NaN for the others.
-    scaffold
-        A table of pairs of node ids. Without it, every pair is an edge.
-    metric
-        The association measure m: `pearson`, `spearman`, `bicor` or `dot`. Or a function of two
-        arrays, (samples, a) and (samples, b), that returns a number or an (a, b) block.
-    sets
-        A table of `set` and `feature`, or a dict of lists. The nodes are then the sets.
-    pool
-        How the block of measures between two sets becomes one: `mean`, `max`, `max_abs`, or a
-        function of the block.
-    impute
-        Fill gaps first with each feature's `mean`, `median` or `mode`, or `none`. By default only
-        genotypes are filled, with the mode.
-    min_observed
-        Leave out features that are observed in a smaller share of the samples.
-    samples
-        The ids of the samples whose networks are wanted. The background stays the whole cohort.
-    reference
-        Another table, as the background. Each sample of `data` is added to it alone.
-    score
-        With a reference: `lioness`; `delta`, the change in m that the sample causes; or `ssn`,
-        that change as a z-score, δ·(N−1)/(1−r²).
-    dtype
-        `float32` or `float64`, for the weights. The arithmetic is always float64.
-    device
-        `auto`, `cpu` or `gpu`. Each worker decides for itself.
-    memory
-        The limit for each process, such as `"8GB"`. By default, most of what there is.
+    Args:
+        data: Samples × features. Where values are missing, each edge uses the samples that have
+            both features, and is NaN for the others.
+        scaffold: A table of pairs of node ids. Without it, every pair is an edge.
+        metric: The association measure m: `pearson`, `spearman`, `bicor` or `dot`. Or a function of
+            two arrays, (samples, a) and (samples, b), that returns a number or an (a, b) block.
+        sets: A table of `set` and `feature`, or a dict of lists. The nodes are then the sets.
+        pool: How the block of measures between two sets becomes one: `mean`, `max`, `max_abs`, or a
+            function of the block.
+        impute: Fill gaps first with each feature's `mean`, `median` or `mode`, or `none`. By
+            default only genotypes are filled, with the mode.
+        min_observed: Leave out features that are observed in a smaller share of the samples.
+        samples: The ids of the samples whose networks are wanted. The background stays the whole
+            cohort.
+        reference: Another table, as the background. Each sample of `data` is added to it alone.
+        score: With a reference: `lioness`; `delta`, the change in m that the sample causes; or
+            `ssn`, that change as a z-score, δ·(N−1)/(1−r²).
+        dtype: `float32` or `float64`, for the weights. The arithmetic is always float64.
+        device: `auto`, `cpu` or `gpu`. Each worker decides for itself.
+        memory: The limit for each process, such as `"8GB"`. By default, most of what there is.
 
-    Returns
-    -------
-    A lazy Dataset of `weight` (sample, edge) and `population` (edge). `source` and `target` are
-    each edge's positions in `feature`, which names the nodes.
+    Returns:
+        A lazy Dataset of `weight` (sample, edge) and `population` (edge). `source` and `target` are
+        each edge's positions in `feature`, which names the nodes.
 
-    References
-    ----------
-    Kuijjer et al. 2019, iScience 14:226. Liu et al. 2016, Nucleic Acids Res 44:e164.
+    References:
+        Kuijjer et al. 2019, iScience 14:226. Liu et al. 2016, Nucleic Acids Res 44:e164.
     """
     if dtype not in ("float32", "float64", np.float32, np.float64, float):
         raise InputError(f"dtype is float32 or float64, not {dtype!r}.")

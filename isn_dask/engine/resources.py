@@ -49,8 +49,8 @@ def budget(memory: int | str | None = None) -> Budget:
     workers = client.scheduler_info(n_workers=-1)["workers"].values() if client else ()
     # Dask starts to spill at 70% of a worker's limit and pauses it at 80%.
     choices = [
-        Budget(int(0.7 * (w["memory_limit"] or _machine_memory())), w["nthreads"]) for w in workers
-    ] or [Budget(int(0.8 * _machine_memory()), 1 if client else local_threads())]
+        Budget(int(0.7 * (w["memory_limit"] or machine_memory())), w["nthreads"]) for w in workers
+    ] or [Budget(int(0.8 * machine_memory()), 1 if client else local_threads())]
     tightest = min(choices, key=lambda choice: choice.spare() / choice.threads)
     if limit is None:
         return tightest
@@ -70,7 +70,7 @@ def task_count(seconds: float) -> int:
 
 
 @cache
-def _machine_memory() -> int:
+def machine_memory() -> int:
     """Physical memory, or less inside a container or a Slurm job."""
     limits = [psutil.virtual_memory().total]
     groups = Path("/proc/self/cgroup")

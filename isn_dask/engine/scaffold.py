@@ -42,13 +42,23 @@ def encode(scaffold: Any) -> tuple[np.ndarray, pd.Index]:
             "A scaffold is a table with two columns of ids, or with columns `source` and `target`. "
             "Use `read_scaffold` for files and graphs."
         )
-    codes, ids = zip(*(pd.factorize(frame.iloc[:, side]) for side in (0, 1)), strict=True)
+    codes, ids = zip(*(_codes(frame.iloc[:, side]) for side in (0, 1)), strict=True)
     labels = [str(item) for side in ids for item in side.tolist()]
     merged, names = pd.factorize(np.array(labels, dtype=object))
     pairs = np.empty((2, len(frame)), NODE)
     for side, lookup in enumerate(np.split(merged.astype(NODE), [len(ids[0])])):
         pairs[side] = np.append(lookup, NODE.type(-1))[codes[side]]
     return pairs, pd.Index(names, dtype=object)
+
+
+def _codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.factorize(column)
+    codes, ids = column.cat.codes.to_numpy(), column.cat.categories
+    used = np.zeros(len(ids) + 1, bool)
+    used[codes] = True
+    renumbered = np.append(used[:-1].cumsum() - 1, -1).astype(codes.dtype)
+    return renumbered[codes], ids[used[:-1]]
 
 
 def match(scaffold: Any, nodes: pd.Index) -> EdgeList:

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import psutil
 import xarray as xr
 
+from isn_dask.engine.resources import machine_memory
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.fusion.graphs import symmetrize
 from isn_dask.fusion.threads import in_threads
@@ -181,7 +181,7 @@ def join_matrices(
     cohort = Cohort(shared_samples(ids, keep_all=keep_all))
     needed = 8 * len(cohort) ** 2 * ((1 + copies_per_view) * len(views) + 2)
     # A limit for workers does not apply: gathered matrices are in this process.
-    if needed > (memory := psutil.virtual_memory().total):
+    if needed > (memory := machine_memory()):
         raise ResourceError(
             f"Fusing {counted(len(views), 'view')} of {len(cohort):,} samples needs about "
             f"{size_text(needed)}, but this machine has {size_text(memory)}. Fuse a part of the "

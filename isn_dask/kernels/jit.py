@@ -5,20 +5,27 @@ callees. Dask supplies the parallelism: kernels release the GIL and never start 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
 
 Kernel = Callable[..., Any]
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
-
 
 def kernel(function: Kernel) -> Kernel:
     """Compile with exact IEEE ordering, apart from fused multiply-adds."""
-    return numba.njit(fastmath={"contract"}, **_OPTIONS)(function)
+    return _compiled(function, {"contract"})
 
 
 def summing_kernel(function: Kernel) -> Kernel:
     """Compile with freedom to reorder sums, which lets them vectorise. NaN keeps its meaning."""
-    return numba.njit(fastmath={"contract", "reassoc"}, **_OPTIONS)(function)
+    return _compiled(function, {"contract", "reassoc"})
+
+
+def _compiled(function: Kernel, fastmath: set[str]) -> Kernel:
+    njit = partial(numba.njit, nogil=True, error_model="numpy", fastmath=fastmath)
+    try:
+        return njit(cache=True)(function)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written to
+        return njit()(function)

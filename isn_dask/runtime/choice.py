@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import dask.config
 import dask.threaded
-import psutil
 from dask.utils import parse_bytes
 
-from isn_dask.engine.resources import LIBRARY_BYTES
+from isn_dask.engine.resources import LIBRARY_BYTES, machine_memory
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.notes import counted, size_text
 from isn_dask.runtime.gpus import choose_gpus
@@ -38,26 +37,20 @@ def cluster(
     are started here listen on loopback only, require a TLS key made for this run, and stop when
     the block ends. A script that starts them needs an `if __name__ == "__main__":` guard.
 
-    Parameters
-    ----------
-    workers
-        Start this many worker processes on this machine.
-    threads
-        Threads of each local worker, or of this process when there are none. By default the cores
-        are shared out.
-    scheduler, scheduler_file
-        Join a running cluster by its address, or by the file that `dask scheduler` wrote. TLS
-        comes from Dask's configuration (`distributed.comm.tls`). The cluster is left running.
-    gpus
-        Start one worker for each GPU: `"all"`, or how many. Respects `CUDA_VISIBLE_DEVICES`.
-    memory
-        The limit for the run on this machine, in bytes or as text (`"8GB"`). Local workers
-        share what this process leaves. A joined cluster needs none, as its workers have their own
-        limits; one given here caps each of them.
+    Args:
+        workers: Start this many worker processes on this machine.
+        threads: Threads of each local worker, or of this process when there are none. By default
+            the cores are shared out.
+        scheduler, scheduler_file: Join a running cluster by its address, or by the file that `dask
+            scheduler` wrote. TLS comes from Dask's configuration (`distributed.comm.tls`). The
+            cluster is left running.
+        gpus: Start one worker for each GPU: `"all"`, or how many. Respects `CUDA_VISIBLE_DEVICES`.
+        memory: The limit for the run on this machine, in bytes or as text (`"8GB"`). Local workers
+            share what this process leaves. A joined cluster needs none, as its workers have their
+            own limits; one given here caps each of them.
 
-    Yields
-    ------
-    The `distributed.Client`, or None for threads.
+    Yields:
+        The `distributed.Client`, or None for threads.
     """
     _refuse_contradictions(workers, threads, scheduler, scheduler_file, gpus)
     workers, threads = _positive("workers", workers), _positive("threads", threads)
@@ -67,7 +60,7 @@ def cluster(
 
     settings: dict[str, Any] = {}
     if workers:
-        _refuse_crowding(workers, limit or psutil.virtual_memory().total)
+        _refuse_crowding(workers, limit or machine_memory())
     if limit is not None:
         settings["isn_dask.memory"] = (limit - LIBRARY_BYTES) // workers if workers else limit
 

@@ -40,10 +40,10 @@ def test_silhouette():
 @pytest.mark.parametrize("n", [20, 250])
 def test_mds_recovers_a_flat_layout(n):
     d = labelled(dense.euclid(np.random.default_rng(0).normal(size=(n, 2)) * [3, 1]))
-    ours = clustering.mds(d, dimensions=3, given="distances")
+    ours = clustering.mds(d, n_components=3, given="distances")
     np.testing.assert_allclose(dense.euclid(ours.to_numpy()), d, atol=1e-7)
     assert ours["mds1"].std() > ours["mds2"].std() > 1e6 * ours["mds3"].std()
-    assert clustering.mds(shuffled(d), dimensions=3, given="distances").sort_index().equals(ours)
+    assert clustering.mds(shuffled(d), n_components=3, given="distances").sort_index().equals(ours)
 
 
 def test_mds_of_a_network():

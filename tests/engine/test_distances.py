@@ -146,3 +146,13 @@ def test_weights_are_matched_by_id_and_gaps_are_reported():
 def test_bad_views_name_their_cause(rows, options, message):
     with pytest.raises(isn.InputError, match=message):
         isn.distances(np.array(rows, float), **options)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "correlation"])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_equal_samples_are_at_distance_zero(metric, standardize):
+    values = np.random.default_rng(1).normal(3, size=(37, 300))
+    values[5] = values[-1]
+    for view in (values, isn.networks(values)):
+        apart = isn.distances(view, metric=metric, standardize=standardize).values
+        assert np.argwhere(np.triu(apart == 0, 1)).tolist() == [[5, 36]]

@@ -118,6 +118,15 @@ def test_a_compact_store_holds_the_input_and_its_selection(tmp_path):
     xr.testing.assert_identical(isn.load(tmp_path / "b"), nets.isel(edge=[8, 1]))
 
 
+@pytest.mark.parametrize("scaffold", [None, [(1, 2), (9, 3), (3, 4), (30, 0)]])
+@pytest.mark.parametrize("chosen", [{"features": [9, 3, 4, 7]}, {"edges": [(4, 3), (0, 30)]}])
+def test_a_selection_by_name_can_be_compact(tmp_path, scaffold, chosen):
+    part = isn.select(isn.networks(table(), scaffold), samples=["NA", "s"], **chosen)
+    isn.save(part, tmp_path / "a", compact=True)
+    isn.save(isn.load(tmp_path / "a"), tmp_path / "b", compact=True)
+    xr.testing.assert_identical(isn.load(tmp_path / "b").compute(), part.compute())
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.blocks import Index, View
+from isn_dask.engine.blocks import Index, View, digest
 from isn_dask.engine.definition import Definition, rebuild
 from isn_dask.engine.edges import EdgeList
 from isn_dask.engine.lazy import from_view, view_of
 from isn_dask.engine.networks import lazy_arrays
 from isn_dask.engine.recipe import Recipe
 from isn_dask.errors import InputError
-from isn_dask.io.stores.contents import Contents
+from isn_dask.io.stores.contents import Contents, token_of
 from isn_dask.schema import EDGE, FEATURE, SAMPLE, SOURCE, TARGET, weights_of
 
 PREFIX = "definition_"  # of every variable and dimension that the networks themselves do not show
@@ -21,7 +21,7 @@ PREFIX = "definition_"  # of every variable and dimension that the networks them
 
 def compact_contents(nets: xr.Dataset) -> Contents:
     """The definition of untouched networks, with the samples and edges that were selected."""
-    view = _untouched(nets)
+    view, renumbered = _untouched(nets)
     recipe = view.blocks
     assert isinstance(recipe, Recipe)
     definition: Definition | None = recipe.definition
@@ -44,6 +44,7 @@ def compact_contents(nets: xr.Dataset) -> Contents:
                 f"{PREFIX}member",
                 definition.sets[name].to_numpy(object),
             )
+    large |= {name: xr.Variable(EDGE, nets[name].data) for name in renumbered}
     details: dict[str, Any] = {"options": definition.options, "tables": list(definition.tables)}
     for name, index in (("rows", view.rows), ("columns", view.columns)):
         if isinstance(index, range):
@@ -54,7 +55,7 @@ def compact_contents(nets: xr.Dataset) -> Contents:
         nets.drop_dims(EDGE).compute().assign(small),
         large,
         {"compact": details, "sizes": {EDGE: view.shape[1]}},
-        identity=view.token,
+        identity=digest(view.token, *(token_of(nets[name].data) for name in renumbered)),
     )
 
 
@@ -79,8 +80,11 @@ def expand(
     def chosen(name: str) -> Index:
         return range(*details[name]) if name in details else stored[PREFIX + name].values
 
-    arrays = lazy_arrays(recipe)
-    arrays = {name: _select(a, chosen("rows"), chosen("columns")) for name, a in arrays.items()}
+    arrays = {
+        name: _select(array, chosen("rows"), chosen("columns"))
+        for name, array in lazy_arrays(recipe).items()
+        if name not in stored
+    }
     nets = stored.drop_vars([name for name in stored.variables if str(name).startswith(PREFIX)])
     dims = {name: (SAMPLE, EDGE)[-array.ndim :] for name, array in arrays.items()}
     return nets.assign({n: (dims[n], a) for n, a in arrays.items()}).set_coords([SOURCE, TARGET])
@@ -92,8 +96,11 @@ def _select(array: Any, rows: Index, columns: Index) -> Any:
     return from_view(view.take(rows if array.ndim == 2 else None, columns), (0, 1)[-array.ndim :])
 
 
-def _untouched(nets: xr.Dataset) -> View:
-    """The view that `weight` is, if the Dataset is exactly what its recipe gives for it."""
+def _untouched(nets: xr.Dataset) -> tuple[View, list[str]]:
+    """The view that `weight` is, if the values are exactly what its recipe gives for it.
+
+    Also which of `source` and `target` are not the recipe's, since `select` renumbers them.
+    """
     view = view_of(weights_of(nets).data)
     if view and isinstance(view.blocks, Recipe) and isinstance(nets, xr.Dataset):
         made = {
@@ -102,10 +109,12 @@ def _untouched(nets: xr.Dataset) -> View:
         given = {
             k: getattr(v.data, "name", None) for k, v in nets.variables.items() if EDGE in v.dims
         }
-        if given == made:
-            return view
+        changed = [name for name in made if given.get(name) != made[name]]
+        if given.keys() == made.keys() and set(changed) <= {SOURCE, TARGET}:
+            return view, changed
     raise InputError(
-        "A compact store takes networks as `networks` made them, or a selection of their samples "
-        "and edges. These were changed, computed or read from a full store, or have other "
-        "variables along `edge`. Save a full store."
+        "A compact store takes networks as `networks` made them, or a selection of them. These "
+        "were changed, computed or read from a full store, have other variables along `edge`, or "
+        "are a dense sub-network of over a million edges, for which `networks` should be given "
+        "those features alone. Save a full store."
     )

@@ -26,15 +26,14 @@ class Contents:
     small: xr.Dataset
     large: dict[str, xr.Variable]
     details: dict[str, Any] = field(default_factory=dict)
-    identity: str | None = (
-        None  # stands for the values of `large`, where something else proves them
-    )
+    identity: str | None = None
+    """Stands for the values of `large`, where something else proves them."""
 
     def fingerprint(self) -> str:
         """Equal for the same values, ids and parameters, however they are cut into blocks."""
         attrs = {k: v for k, v in self.small.attrs.items() if k not in _NOT_PARAMETERS}
         small = sorted((str(name), digest(v.values)) for name, v in self.small.variables.items())
-        large = self.identity or sorted((name, _token(v.data)) for name, v in self.large.items())
+        large = self.identity or sorted((name, token_of(v.data)) for name, v in self.large.items())
         return digest(large, small, json.dumps([attrs, self.details], sort_keys=True, default=str))
 
     def layouts(self) -> dict[str, Layout]:
@@ -86,7 +85,8 @@ def _dense_nodes(nets: xr.Dataset) -> int | None:
     return view.blocks.n_nodes  # type: ignore[union-attr]
 
 
-def _token(array: Any) -> str:
+def token_of(array: Any) -> str:
+    """Equal only for arrays with equal values."""
     if isinstance(array, da.Array):
         return view.token if (view := view_of(array)) else array.name
     rows = np.atleast_2d(array)
