@@ -52,9 +52,14 @@ def filesystem(path: Location) -> tuple[fsspec.AbstractFileSystem, str]:
         return fsspec.url_to_fs(text)
 
 
+def is_local(path: Location) -> bool:
+    """Whether `path` is a plain path, not a URL."""
+    return "://" not in os.fspath(path)
+
+
 def address(path: Location) -> str:
     """A URL, or an absolute path, that means the same in any process."""
-    return os.fspath(path) if "://" in os.fspath(path) else filesystem(path)[1]
+    return filesystem(path)[1] if is_local(path) else os.fspath(path)
 
 
 def is_folder(path: Location) -> bool:
@@ -88,7 +93,7 @@ def reading(path: Location, *, damage: tuple[type[Exception], ...] = ()) -> Iter
     except IsADirectoryError:
         raise InputError(f"{name} is a folder, not a file or a store. Name a file.") from None
     except Exception as error:
-        if "://" in os.fspath(path):
+        if not is_local(path):
             # Clients quote whole URLs, signatures included, so only the kind of error is kept.
             raise InputError(
                 f"{name} could not be read ({type(error).__name__}). Check the address, your "
@@ -108,6 +113,11 @@ def open_bytes(path: Location) -> Iterator[IO[bytes]]:
     system, inner = filesystem(path)
     with ExitStack() as stack:
         with reading(path):
+            if is_local(path) and Path(inner).is_fifo():
+                raise InputError(
+                    f"{shown(path)} is a pipe, which can be read only once. Name a file; it may be "
+                    "compressed."
+                )
             stream = _decompressed(stack.enter_context(system.open(inner, "rb")), path)
         yield stack.enter_context(stream)
 
@@ -116,7 +126,7 @@ def open_bytes(path: Location) -> Iterator[IO[bytes]]:
 def local_copy(path: Location, keep: Container[str | None] = (None,)) -> Iterator[str]:
     """A path on this machine, for libraries that need one. Codecs not in `keep` are undone."""
     with open_bytes(path) as stream:
-        if codec(path) in keep and "://" not in address(path):
+        if codec(path) in keep and is_local(path):
             yield address(path)
             return
         with tempfile.TemporaryDirectory() as folder:
@@ -138,7 +148,7 @@ def open_seekable(path: Location) -> Iterator[IO[bytes]]:
 
 def nearby(path: Location) -> Path | None:
     """A folder for scratch files on the disk of `path`: the temporary one is often small."""
-    if "://" in address(path):
+    if not is_local(path):
         return None
     folder = next(parent for parent in Path(address(path)).parents if parent.is_dir())
     return folder if os.access(folder, os.W_OK) else None
@@ -162,9 +172,8 @@ def writing(path: Location, *, overwrite: bool) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(".partial", ".isn-", nearby(path)) as folder:
         yield (draft := Path(folder, "draft"))
         check()
-        is_local = "://" not in address(path)
         try:
-            if is_local:
+            if is_local(path):
                 os.makedirs(os.path.dirname(inner), exist_ok=True)
                 os.replace(draft, inner)
             else:
@@ -173,7 +182,7 @@ def writing(path: Location, *, overwrite: bool) -> Iterator[Path]:
             raise StoreError(
                 f"{shown(path)} could not be written ({type(error).__name__}). Check the place and "
                 "your right to write there."
-            ) from (error if is_local else None)
+            ) from (error if is_local(path) else None)
 
 
 def _decompressed(stream: Any, path: Location) -> Any:

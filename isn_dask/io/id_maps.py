@@ -82,7 +82,8 @@ def _table(id_map: IdMap, encoding: str | None) -> pd.DataFrame:
         # convert_dtypes keeps Entrez ids with gaps from turning into 7157.0
         return id_map.convert_dtypes().astype("string").rename(columns=str)
     sheet = Sheet(id_map, encoding=encoding)
-    if not sheet.find(rf"{SYMBOL}|\D*(ids?|gene|name|ensembl|entrez|probe)\D*|source|from"):
+    names_a_kind = sheet.find(rf"{SYMBOL}|\D*(ids?|gene|name|ensembl|entrez|probe)\D*|source|from")
+    if not names_a_kind or 0 in sheet.find(r"(ens[a-z]*)?\d+"):  # 637, BID is a row
         sheet.no_header()
     names = [name or f"column {column + 1}" for column, name in enumerate(sheet.header)]
     table = sheet.frame(range(len(names)), ragged=True).set_axis(names, axis=1)

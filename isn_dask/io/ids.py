@@ -1,7 +1,6 @@
 """Matching ids that two files spell differently, and saying why they do not match."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import combinations
 
@@ -40,10 +39,7 @@ def fitting(ids: Collection[str], pattern: re.Pattern[str]) -> np.ndarray:
 
 def unversioned(ids: pd.Index) -> pd.Index:
     """Ensembl ids without their version or STRING's taxon; other ids as they are."""
-    if not fitting(ids, _ENSEMBL).any():
-        return as_index(ids)
-    bare = pc.replace_substring_regex(_arrow(ids), f"^{_ENSEMBL.pattern}$", r"\1")
-    return pd.Index(bare.to_numpy(zero_copy_only=False), dtype=object)
+    return _replaced(ids, f"^{_ENSEMBL.pattern}$", r"\1")
 
 
 def numbered(count: int, start: int = 0) -> pd.Index:
@@ -53,10 +49,11 @@ def numbered(count: int, start: int = 0) -> pd.Index:
 
 def respelled(ids: pd.Index, others: pd.Index, where: str) -> pd.Index:
     """`ids`, with the Ensembl versions that `others` gives them, or without if it has none."""
-    theirs = {found[1]: text for text in others if (found := _ENSEMBL.fullmatch(text))}
-    if not theirs:
+    others = others[fitting(others, _ENSEMBL)]
+    if not len(others):
         return ids
-    spelled = pd.Index([theirs.get(_unversioned(text), text) for text in ids], dtype=object)
+    theirs = dict(zip(unversioned(others), others, strict=True))
+    spelled = as_index(map(theirs.get, unversioned(ids), ids))
     spelled = spelled.where(~ids.isin(others), ids)
     if len(changed := ids[spelled != ids]):
         note(
@@ -68,14 +65,7 @@ def respelled(ids: pd.Index, others: pd.Index, where: str) -> pd.Index:
 
 def loosely(ids: pd.Index) -> pd.Index:
     """Ids in a form that only shows what kind of thing they name, not which one."""
-    texts = _arrow(unversioned(ids))
-    for pattern, replacement in (
-        (r"[^\pL\pN_]", "."),
-        (r"^(TCGA\.\w\w\.\w{4})\..*", r"\1"),
-        (r"^X(\d)", r"\1"),
-    ):
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return pd.Index(texts.to_numpy(zero_copy_only=False), dtype=object)
+    return _patients(_r_names(unversioned(ids)))
 
 
 def cut_barcodes(ids: pd.Index, level: str, where: str) -> pd.Index:
@@ -100,7 +90,7 @@ def explain_mismatch(sides: Mapping[str, Collection[object]]) -> str:
     for first, second in apart or combinations(named.values(), 2):
         shared = len(set(first) & set(second))
         for respell, cause in _CAUSES:
-            if len(set(map(respell, first)) & set(map(respell, second))) > shared:
+            if len(set(respell(first)) & set(respell(second))) > shared:
                 return f"{examples}. {cause}"
         if any(map(_ENSEMBL.fullmatch, first[:100])) != any(map(_ENSEMBL.fullmatch, second[:100])):
             return f"{examples}. Only one side has Ensembl ids: translate with {option('id_map')}."
@@ -111,41 +101,42 @@ def explain_mismatch(sides: Mapping[str, Collection[object]]) -> str:
 
 
 def _arrow(ids: Collection[str]) -> pa.Array:
-    return pa.array(np.asarray(ids, dtype=object), pa.string())
+    return ids if isinstance(ids, pa.Array) else pa.array(np.asarray(ids, object), pa.string())
 
 
-def _unversioned(text: str) -> str:
-    return found[1] if (found := _ENSEMBL.fullmatch(text)) else text
+def _replaced(ids: pd.Index, pattern: str, replacement: str) -> pd.Index:
+    texts = pc.replace_substring_regex(_arrow(ids), pattern, replacement)
+    return pd.Index(texts.to_numpy(zero_copy_only=False), dtype=object)
 
 
-def _patient(text: str) -> str:
-    return text[:12].replace(".", "-") if _BARCODE.fullmatch(text) else text
+def _patients(ids: pd.Index) -> pd.Index:
+    return _replaced(ids, r"^TCGA[-.](\w\w)[-.](\w{4})([-.].*)?$", r"TCGA-\1-\2")
 
 
-def _r_name(text: str) -> str:
-    return re.sub(r"^X(?=\d)", "", re.sub(r"[^\w.]", ".", text))
+def _r_names(ids: pd.Index) -> pd.Index:
+    return _replaced(_replaced(ids, r"[^\pL\pN_]", "."), r"^X(\d)", r"\1")
 
 
-_CAUSES: list[tuple[Callable[[str], str], str]] = [
+_CAUSES: list[tuple[Callable[[pd.Index], pd.Index], str]] = [
     (
-        _r_name,
+        _r_names,
         "They differ as R rewrites names, with dots against dashes or an X before a digit: save "
         f"the file again with check.names=FALSE, or for TCGA ids set {option('barcodes')}.",
     ),
     (
-        _patient,
+        _patients,
         "They are TCGA barcodes of different lengths: set "
         f"{option('barcodes')} to 'sample' (15 characters) or 'patient' (12).",
     ),
-    (_unversioned, "They differ in Ensembl version suffixes: remove those."),
-    (str.casefold, "They differ in upper and lower case: spell them alike."),
+    (unversioned, "They differ in Ensembl version suffixes: remove those."),
+    (lambda ids: ids.str.casefold(), "They differ in upper and lower case: spell them alike."),
     (
-        lambda text: text.removesuffix(".0").lstrip("0"),
+        lambda ids: _replaced(ids, r"^0+|\.0$", ""),
         "They differ in leading or trailing zeros, as when a spreadsheet takes ids for numbers: "
         "save them as text.",
     ),
     (
-        lambda text: re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", text)),
+        lambda ids: _replaced(ids.str.normalize("NFKD"), r"[^\pL\pN]", ""),
         "They differ in spaces, punctuation or how accents are stored: spell them alike.",
     ),
 ]

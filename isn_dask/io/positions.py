@@ -45,18 +45,31 @@ def read_positions(
 
 def read_snp_positions(path: Location | pd.DataFrame) -> pd.DataFrame:
     """`chrom` and `position`, indexed by SNP."""
-    table = path if isinstance(path, pd.DataFrame) else Sheet(path, decimal=".")
-    name = "The table of SNPs" if isinstance(path, pd.DataFrame) else table.name
-    snps = _columns(table, name, None, {"position": _POSITION})[0].dropna().drop_duplicates()
-    if (repeated := snps["gene"].duplicated()).any():
+    table: Sheet | pd.DataFrame = path
+    name = "The table of SNPs"
+    if not isinstance(path, pd.DataFrame):
+        table = Sheet(path, decimal=".")
+        name = table.name
+        if files.suffix(path) in (".bim", ".map"):
+            table.no_header(["chrom", "snp", "", "position", "", ""][: len(table.header)])
+        table.find_header(CHROMOSOME)
+    snps = _columns(table, name, "snp", _NAME, {"position": _POSITION})[0]
+    snps = snps[snps["snp"] != ""].dropna().drop_duplicates()
+    if (repeated := snps["snp"].duplicated()).any():
         raise InputError(
-            f"{name} has several positions for {some(snps['gene'][repeated])}. Keep one."
+            f"{name} has several positions for {some(snps['snp'][repeated].unique())}. Keep one."
         )
-    return snps.astype({"position": np.int64}).set_index("gene")
+    if len(wrong := snps["position"][~_is_whole(snps["position"].abs())]):
+        raise InputError(
+            f"{name}, row {wrong.index[0]:,}: {wrong.iloc[0]} is no position. Give whole numbers "
+            "of bases, without separators."
+        )
+    return snps.astype({"position": np.int64}).set_index("snp")
 
 
 def _from_table(table: Sheet | pd.DataFrame, name: str, id_column: str | None) -> pd.DataFrame:
-    genes, keys = _columns(table, name, id_column, {"start": _START, "end": _END})
+    ids = _NAME if id_column is None else (re.escape(cells.key(id_column)),)
+    genes, keys = _columns(table, name, "gene", ids, {"start": _START, "end": _END})
     if keys[2] in _FROM_ZERO:
         note(f"{name}: took the starts as counted from 0, as UCSC's tables have them.")
         genes["start"] += 1
@@ -64,15 +77,14 @@ def _from_table(table: Sheet | pd.DataFrame, name: str, id_column: str | None) -
 
 
 def _columns(
-    table: Sheet | pd.DataFrame, name: str, id_column: str | None, numbers: dict[str, str]
+    table: Sheet | pd.DataFrame, name: str, kind: str, ids: tuple[str, ...], numbers: dict[str, str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The ids, the chromosomes and `numbers`, found by name; and the names that they had."""
     if isinstance(table, pd.DataFrame) and not isinstance(table.index, pd.RangeIndex):
         table = table.reset_index(allow_duplicates=True).rename(columns={"index": ""})
     header = table.header if isinstance(table, Sheet) else [str(column) for column in table]
     keys = [cells.key(text) for text in header]
-    ids = _NAME if id_column is None else (re.escape(cells.key(id_column)),)
-    wanted = {"gene": ids, "chrom": (CHROMOSOME,)} | {k: (p,) for k, p in numbers.items()}
+    wanted = {kind: ids, "chrom": (CHROMOSOME,)} | {k: (p,) for k, p in numbers.items()}
     found = []
     for role, patterns in wanted.items():
         fits = [i for p in patterns for i, key in enumerate(keys) if re.fullmatch(p, key)]
@@ -85,9 +97,9 @@ def _columns(
     if isinstance(table, Sheet):
         frame = table.frame(found[:2], found[2:]).set_axis(list(wanted), axis=1)
     else:
-        frame = table.iloc[:, found].set_axis(list(wanted), axis=1).rename(index=lambda _: 0)
+        frame = table.iloc[:, found].set_axis(list(wanted), axis=1)
         frame.index = pd.RangeIndex(1, len(frame) + 1)
-        text = frame[["gene", "chrom"]].convert_dtypes().astype("string").fillna("")
+        text = frame[[kind, "chrom"]].convert_dtypes().astype("string").fillna("")
         frame = frame.assign(**text, **frame[list(numbers)].apply(pd.to_numeric, errors="coerce"))
     return frame, [keys[column] for column in found]
 
@@ -156,10 +168,13 @@ def _from_gtf(sheet: Sheet, attribute: str | None) -> pd.DataFrame:
     )
 
 
+def _is_whole(positions: np.ndarray) -> np.ndarray:
+    return (positions >= 0) & (positions < 2**40) & (positions == positions.round())
+
+
 def _checked(genes: pd.DataFrame, name: str) -> pd.DataFrame:
-    unplaced = genes[["start", "end"]].isna().any(axis=1) | (genes[["gene", "chrom"]] == "").any(
-        axis=1
-    )
+    unplaced = genes[["start", "end"]].isna().any(axis=1)
+    unplaced |= (genes[["gene", "chrom"]] == "").any(axis=1)
     if unplaced.any():
         note(
             f"{name}: dropped {counted(unplaced.sum(), 'gene')} without a name or a position, in "
@@ -167,9 +182,7 @@ def _checked(genes: pd.DataFrame, name: str) -> pd.DataFrame:
         )
     genes = genes[~unplaced]
     spans = genes[["start", "end"]].to_numpy(float)
-    wrong = (spans[:, 0] > spans[:, 1] + 1) | ~(
-        (spans >= 0) & (spans < 2**40) & (spans == spans.round())
-    ).all(axis=1)
+    wrong = (spans[:, 0] > spans[:, 1] + 1) | ~_is_whole(spans).all(axis=1)
     if wrong.any():
         gene, _, start, end = genes[COLUMNS][wrong].iloc[0]
         raise InputError(

@@ -214,7 +214,9 @@ def _with_one_locus(spans: pd.DataFrame) -> pd.DataFrame:
 def _chromosomes(first: pd.Series, second: pd.Series) -> list[np.ndarray]:
     """Both sides' chromosomes as numbers that are equal for the same chromosome."""
     found = [pd.factorize(side) for side in (first, second)]
-    names = [[re.sub(r"^(CHR)?0*(?=.)", "", str(n).upper()) for n in side] for _, side in found]
+    names = [
+        [re.sub(r"^(CHR)?0*(?=.)|\.0$", "", str(n).upper()) for n in side] for _, side in found
+    ]
     names = [[_SYNONYMS.get(name, name) for name in side] for side in names]
     numbers: dict[str, int] = {}
     result = []

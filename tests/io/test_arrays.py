@@ -71,7 +71,7 @@ def test_a_file_that_is_not_what_it_says(name, write):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_zarr_from_xarray(clean, assert_table, tmp_path):
-    ids = [("gene", list(clean.columns)), ("patient", list(clean.index))]
+    ids = [("gene", clean.columns.to_numpy(object)), ("patient", clean.index.to_numpy(object))]
     xr.DataArray(clean.values.T, ids, name="tpm").to_zarr(tmp_path / "a.zarr")
     data = isn.read_samples(tmp_path / "a.zarr")
     assert data.chunks

@@ -77,6 +77,8 @@ def test_nothing_ambiguous_is_guessed(text, options, message, write):
 def test_labels(formats, write):
     labels = isn.read_labels(write(",drug\n001,None\n002,NA\n003,01\n"))
     assert labels.to_dict() == {"001": "None", "003": "01"}
+    assert list(isn.read_labels(write("a\tx\nb\ty\nc\tx\n")).index) == ["a", "b", "c"]
+    assert list(isn.read_labels(write("a\tx\nb\ty\n"), sample_hints=["a"])) == ["x", "y"]
     path = formats / "clinical/clean_clinical.tsv"
     assert list(isn.read_labels(path, column="Metastasis")[:2]) == ["yes", "no"]
     with pytest.raises(isn.InputError, match="5 columns"):

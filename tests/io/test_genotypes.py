@@ -184,6 +184,20 @@ def test_other_spellings_of_positions(name, text, write):
     assert genes.values.tolist() == [["G", "1", 11, 30]]
 
 
+def test_snp_positions_from_plink_or_a_table(calls, formats, write):
+    genes, raw = formats / "positions/genes.bed", isn.read_genotypes("plink.raw")
+    sets = isn.snp_sets(raw, genes, window=0, snp_positions="plink.bim")
+    assert members(sets) == members(isn.read_sets("clean_snp_to_gene.tsv"))
+    for name, text in [
+        ("a.map", "7 rs900000004 0 5001\n"),
+        ("a.csv", "snp,chr,bp\nrs900000004,7.0,5001.0\n"),
+    ]:
+        sets = isn.snp_sets(raw, genes, snp_positions=write(text, name))
+        assert members(sets) == [["EGFR", "rs900000004"]]
+    with pytest.raises(isn.InputError, match=r"row 2: 5.001 is no position"):
+        isn.snp_sets(raw, genes, snp_positions=write("snp;chr;bp\nrs900000004;7;5.001\n"))
+
+
 def placed(chroms, positions):
     coords = {"chrom": ("feature", list(chroms)), "position": ("feature", positions)}
     return xr.DataArray(np.zeros((1, len(positions))), coords, ("sample", "feature"))

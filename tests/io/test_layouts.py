@@ -168,6 +168,15 @@ def test_row_numbers_give_way_to_the_ids(write):
     assert data.shape == (2, 2)
 
 
+def test_numbered_ids_under_any_name_are_no_values(write):
+    data = isn.read_samples(write("Spot,Symbol,a,b\n101,X,5,6\n102,Y,7,8\n"))
+    assert data.to_pandas().to_dict("index") == {"a": {"X": 5, "Y": 7}, "b": {"X": 6, "Y": 8}}
+    path = write("PatID,site,a,b\n101,X,5,6\n102,Y,7,8\n")
+    with pytest.raises(isn.InputError, match="'PatID', holds numbers, which could be ids"):
+        isn.read_samples(path, samples_in="rows")
+    assert isn.read_samples(path, samples_in="rows", id_column="PatID").shape == (2, 2)
+
+
 def test_a_table_without_ids_or_header_is_not_guessed(write):
     path = write("A,B\n0.5,1\n0.7,2\n0.1,3\n")
     with pytest.raises(isn.InputError, match="could be ids or values"):

@@ -5,6 +5,7 @@ import xarray as xr
 
 import isn_dask as isn
 from isn_dask.io.ids import explain_mismatch
+from isn_dask.io.lists import read_ids
 from isn_dask.io.text import write_table
 
 
@@ -108,3 +109,18 @@ def test_written_ids_are_no_formulas(tmp_path):
         "'+A\t4.0\tc",
         '"a\tb"\t5.0\td',
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "NA\nB 1\n",
+        "NA, B 1\n",
+        "My list\n\ngene\nNA\nB 1\n",
+        '"","x"\n"1","NA"\n"2","B 1"\n',
+        "logFC\tsymbol\n1.5\tNA\n2\tB 1\n",
+        "NA\tgene\nB 1\tgene\n",
+    ],
+)
+def test_lists_of_ids(text, write):
+    assert list(read_ids(write(text))) == ["NA", "B 1"]

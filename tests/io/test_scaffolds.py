@@ -84,6 +84,10 @@ def test_consensus_path_db_options(edges):
         "score;target;source\r\n0,5;007;NA\r\n1;NA;B 1\r\n",
         '"","x","y"\n"1","NA","007"\n"2","B 1","NA"\n',
         "left\tright\tstrength\nNA\t007\t3\nB 1\tNA\t2\n",
+        "Pair,,Evidence\nsource,target,score\nNA,007,1\nB 1,NA,2\n",
+        "# made by a tool\n# FromNodeId\tToNodeId\nNA\t007\nB 1\tNA\n",
+        "NA\tinteracts-with\t007\nB 1\tcontrols-state-change-of\tNA\n",
+        "PARTICIPANT_A,TYPE,PARTICIPANT_B\nNA,binds,007\nB 1,binds,NA\n",
         "NA\tpp\t007\nB 1\tpd\tNA\n",
     ],
 )
@@ -91,11 +95,25 @@ def test_plain_lists(text, write):
     assert isn.read_scaffold(write(text)).values.tolist() == [["NA", "007"], ["B 1", "NA"]]
 
 
+def test_a_first_row_is_not_lost_to_the_header(write):
+    path = write("gene1\tgene2\ngene2\tgene7\n")
+    assert isn.read_scaffold(path).values.tolist() == [["gene1", "gene2"], ["gene2", "gene7"]]
+    assert len(isn.read_scaffold(path, columns=["gene1", "gene2"])) == 1
+    assert len(isn.read_scaffold(write("gene1\tgene2\nTP53\tMDM2\n"))) == 1
+    assert isn.read_id_map(write("637\tBID\n7157\tTP53\n"))["target"].tolist() == ["BID", "TP53"]
+
+
+def test_a_column_is_not_both_node_and_score(write):
+    with pytest.raises(isn.InputError, match="'score' would serve two purposes"):
+        isn.read_scaffold(write("target,score\nA,0.9\n"), min_score=0.5)
+
+
 @pytest.mark.parametrize(
     ("text", "name", "message"),
     [
         ("A\tB\nC\t\nD\tE\n", "a.tsv", "line 2: the edge lacks a node"),
         ("A\nB\n", "a.tsv", "one column"),
+        (",A,B,C\nA,0,1,0\nB,1,0,1\nC,0,1,0\n", "a.csv", "is a matrix"),
         ("A pp B\nC pp\n", "a.sif", "line 2.*no target"),
         ("<pathway><entry", "a.xml", "not plain XML"),
         ('<!DOCTYPE p [<!ENTITY a "x">]><pathway>&a;</pathway>', "a.xml", "not plain XML"),

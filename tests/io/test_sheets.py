@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import os
 import zipfile
 
 import numpy as np
@@ -38,6 +39,9 @@ RESAVED = {
     "padded title": "Expression\t\t\t\nby\tme\t\t\n\t\t\t\n" + TEXT,
     "comments": "# made by\ta\ttool\there\n" + TEXT.replace("\nY", "\n# checked\nY"),
     "commented header": "# made by a tool\n#" + TEXT,
+    "second header": TEXT.replace("\nX", "\n\ngene_id\tcount\tcount\tcount\nX"),
+    "column of totals": TEXT.replace("\n", "\t12\n").replace("12", "Total", 1),
+    "minus sign": TEXT.replace("-2", "−2"),
     "sep line": "sep=;\n" + TEXT.replace("\t", ";"),
     "trailing tabs": TEXT.replace("\n", "\t\t\n"),
     "one trailing tab": TEXT.replace("300\n", "300\t\n"),
@@ -72,7 +76,7 @@ def test_resaved_table_is_the_same(change, parser, write, assert_table):
         (TEXT.replace("Y", ""), "line 3, column 'gene': the row has no id"),
         (TEXT.replace("X", '"X').replace("Y", 'Y"'), "line 2: a quote .* is not closed"),
         (TEXT.replace("\ta\t", "\t\t"), "column 2 has values but no name"),
-        (TEXT.replace("\nX", "\n\tkg\tkg\tkg\nX"), "line 2, column 'a': 'kg'"),
+        (TEXT.replace("\nX", "\n\tkg\tg\tkg\nX"), "line 2, column 'a': 'kg'"),
         (TEXT.replace("0.25", "0,25"), "line 3, column 'a': '0,25'.*--decimal"),
         ("gene\ta\nX\t1,234\nY\t12\n", "'1,234' could hold a decimal mark or a thousands"),
         ("gene\ta\nX\t1.234\nY\t512\n", "'1.234' could hold"),
@@ -128,6 +132,13 @@ def test_compressed_files_whole_and_cut_short(suffix, compress, write, assert_ta
     assert_table(isn.read_samples(write(content, f"a.tsv.{suffix}")), TABLE)
     with pytest.raises(isn.InputError, match=f"a.tsv.{suffix} could not be read"):
         isn.read_samples(write(content[:-9], f"a.tsv.{suffix}"))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(isn.InputError, match="is a pipe"):
+        isn.read_samples(tmp_path / "pipe")
 
 
 def test_an_endless_line_is_refused(write, monkeypatch):

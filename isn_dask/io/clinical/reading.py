@@ -96,9 +96,11 @@ def read_labels(
 
     `column` is needed if there are several beside the ids. The rest is as in `read_clinical`.
     """
-    table = sample_sheet(Sheet(path, encoding=encoding, sheet=sheet))
+    table, hints = sample_sheet(Sheet(path, encoding=encoding, sheet=sheet)), as_index(sample_hints)
+    if len(table.header) == 2 and (table.header[0] in hints or table.header[1] in table.peek(1)):
+        table.no_header([SAMPLE, "label"])
     text = _text(table)
-    ids = _ids(table, text, id_column, as_index(sample_hints))
+    ids = _ids(table, text, id_column, hints)
     choices = (
         [table.column(column)] if column else [c for c in text if c != ids and table.header[c]]
     )

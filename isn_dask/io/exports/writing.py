@@ -59,8 +59,7 @@ def export(
     if suffix not in _BYTES or codec not in (None, "gzip" if suffix in _SEPARATORS else None):
         raise InputError(
             f"{shown(path)} has no extension that names a format. Use .tsv, .csv, .tsv.gz, "
-            ".csv.gz, "
-            ".parquet, .graphml, .h5ad or .npz."
+            ".csv.gz, .parquet, .graphml, .h5ad or .npz."
         )
     if long and suffix not in (*_SEPARATORS, *files.PARQUET):
         raise InputError(
@@ -75,8 +74,7 @@ def export(
         if needed > free:
             raise ResourceError(
                 f"{counted(size, 'weight')} take at least {size_text(needed)} in {shown(path)}, "
-                "but "
-                f"the disk has {size_text(free)} free. Choose fewer samples, features or edges."
+                f"but the disk has {size_text(free)} free. Choose fewer samples, features or edges."
             )
         if suffix in _SEPARATORS:
             tables.write_text(
@@ -85,9 +83,8 @@ def export(
         elif suffix in files.PARQUET:
             tables.write_parquet(part, draft, long=long)
         else:
-            {".graphml": write_graphml, ".npz": _write_npz, ".h5ad": _write_h5ad}[suffix](
-                part, draft
-            )
+            write = {".graphml": write_graphml, ".npz": _write_npz, ".h5ad": _write_h5ad}[suffix]
+            write(part, draft)
     return part
 
 

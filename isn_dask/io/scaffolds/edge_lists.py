@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, combinations
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,17 +16,21 @@ from isn_dask.io import files
 from isn_dask.io.files import option
 from isn_dask.io.ids import as_index
 from isn_dask.io.locations import Location
-from isn_dask.io.sheets import Rows, Sheet, cells
+from isn_dask.io.sheets import Rows, Sheet, cells, strings
 from isn_dask.notes import counted, note, some
 from isn_dask.schema import NOTES
 
-_NODE = r"(ensembl|official)?(gene|protein|node|interactor|symbol|feature|id|name|var|v)+"
+_NODE = (
+    r"(ensembl|official)?(gene|protein|node|interactor|participant|symbol|feature|id|name|var|v)+"
+)
 _PAIRS = [  # in order of preference
     (f"source({_NODE})?", f"target({_NODE})?"),
     ("from", "to"),
+    ("bait", "prey"),
     ("tf|regulator", "target(gene)?|gene"),
     (f"{_NODE}[a1]", f"{_NODE}[b2]"),
 ]
+_RELATION = re.compile(r"pp|pd|pr|gl|[a-z]+(-[a-z]+)+")  # Cytoscape's, and Pathway Commons'
 _SCORES = ("combinedscore", "score", r"\w*confidence", "weight")
 
 
@@ -64,40 +68,60 @@ def from_sheet(sheet: Sheet, options: Options) -> Edges:
     """The edges of a text file or a spreadsheet."""
     if options.columns is not None:
         first, second, *score = map(sheet.column, options.columns)
-        return _read(
-            sheet, [first, second], (score or _score(sheet.keys)) if options.scored else []
-        )
-    relations = {*sheet.header[1:2], *sheet.peek(1)}
-    if files.suffix(sheet.path) == ".sif" or (relations and relations <= {"pp", "pd", "pr", "gl"}):
+        score = (score or _score(sheet.keys)) if options.scored else []
+        return _collect(sheet, sheet.read([first, second], score))
+    is_sif = len(sheet.header) > 2 and all(
+        map(_RELATION.fullmatch, [sheet.header[1], *sheet.peek(1)])
+    )
+    if is_sif or files.suffix(sheet.path) == ".sif":
         return _sif(sheet)
     if len(symbols := sheet.find("officialsymbolinteractor[ab]")) == 2:
         return _biogrid(sheet, symbols, options)
     if participants := sheet.find("interactionparticipants(genename)?"):
         return _consensus_path_db(sheet, participants[0], options)
-    ends, score = _named_ends(sheet.keys), _score(sheet.keys)
-    if ends is None:
-        ends = [1, 2] if not sheet.header[0] and len(sheet.header) > 2 else [0, 1]
-        if len(sheet.header) < 2:
-            raise InputError(
-                f"{sheet.name} has one column, starting {sheet.header[0][:40]!r}. A scaffold needs "
-                "two columns of ids, split by tabs, commas or spaces."
-            )
-        has_numbers = len(sheet.header) == 3 and all(map(cells.is_number, sheet.peek(2)))
-        score = score or ([2] if has_numbers and ends == [0, 1] else [])
-        if ends == [0, 1] and not (score and sheet.is_name(score[0])):
-            sheet.no_header()
-        if len(sheet.header) > 2 + len(score):
-            note(
-                f"{sheet.name}: took columns {ends[0] + 1} and {ends[1] + 1} as the nodes. "
-                f"{option('columns', sheet.flags)} names others."
-            )
+    ends, score = _plain_columns(sheet)
     sheet.report_title()
-    edges = _read(sheet, ends, score if options.scored else [])
+    edges = _collect(sheet, sheet.read(ends, score if options.scored else []))
     if sheet.find("combinedscore") and sheet.find("protein1"):
         edges.is_per_mille = True
         links = re.search(r"(physical\.)?links(\.detailed|\.full)?", sheet.name.split("/")[-1])
         edges.id_map = files.beside(sheet.path, links[0], "info") if links else None
     return edges
+
+
+def _plain_columns(sheet: Sheet) -> tuple[list[int], list[int]]:
+    """The two columns of nodes in a plain list, and that of scores if there is one."""
+    sheet.find_header("source|target")
+    ends, score = _named_ends(sheet.keys), _score(sheet.keys)
+    naming = option("columns", sheet.flags)
+    if ends in ([0, 1], [1, 0]) and not score and _is_like_a_row(sheet):
+        note(
+            f"{sheet.name}: took {some(sheet.header[:2])} for an edge, like those below. If they "
+            f"are a header, give them as {naming}."
+        )
+    elif ends is not None:
+        return ends, score
+    width, firsts = len(sheet.header), sheet.peek(0)
+    if width < 2 or (width > 3 and sheet.header[1:4] == firsts[:3]):
+        raise InputError(
+            f"{sheet.name} {'has one column' if width < 2 else 'is a matrix'}, starting "
+            f"{some(firsts or sheet.header, 3)}. A scaffold needs a row for each edge, with two "
+            "ids split by tabs, commas or spaces."
+        )
+    if not sheet.header[0] and width > 2 and all(map(str.isdigit, firsts)):
+        ends = [1, 2]  # after the numbers of the rows
+    else:
+        ends = [0, 1]
+        if width == 3 and all(map(cells.is_number, sheet.peek(2))):
+            score = score or [2]
+        if not (sheet.header[0].startswith("#") or (score and sheet.is_name(score[0]))):
+            sheet.no_header()
+    if len(sheet.header) > 2 + len(score):
+        note(
+            f"{sheet.name}: took columns {ends[0] + 1} and {ends[1] + 1} as the nodes. {naming} "
+            "names others."
+        )
+    return ends, score
 
 
 def from_parquet(path: Location, columns: Sequence[str] | None, scored: bool) -> Edges:
@@ -145,44 +169,48 @@ def _named_ends(keys: list[str]) -> list[int] | None:
     return None
 
 
+def _is_like_a_row(sheet: Sheet) -> bool:
+    """Whether a header such as gene1, gene2 stands above nodes that are named in the same way."""
+    names = [*sheet.header[:2], *sheet.peek(0)[:1], *sheet.peek(1)[:1]]
+    return len({re.sub(r"\d+$|[A-Z]$", "", name) for name in names}) == 1
+
+
 def _score(keys: list[str]) -> list[int]:
     return [i for p in _SCORES for i, key in enumerate(keys) if re.fullmatch(p, key)][:1]
 
 
-def _read(sheet: Sheet, ends: list[int], score: list[int]) -> Edges:
-    return _collect(sheet, sheet.read(ends, score))
-
-
 def _collect(sheet: Sheet, blocks: Iterable[Rows]) -> Edges:
     """The edges in the first two text columns, scored by the first column of numbers."""
-    nodes = pa.array([""])  # so that a blank cell is node 0
+    nodes = pa.array([], pa.string())
     ends: list[list[np.ndarray]] = [[], []]
     scores: list[np.ndarray] = []
-    waiting: list[Rows] = []
-    for rows in chain(blocks, [None]):
-        if rows is not None:
-            waiting.append(rows)
-            scores.append(rows.values.astype(np.float32).ravel())
-        labels = [column.dictionary for each in waiting for column in each.text[:2]]
-        if rows is not None and sum(map(len, labels)) < 8 * len(nodes):
-            continue  # the known nodes are hashed again each time, so wait until that is worth it
+    waiting: list[pa.DictionaryArray] = []
+
+    def place_waiting() -> pa.Array:
         # Encoding keeps the order of first appearance, so known nodes keep their positions.
-        encoded = pa.concat_arrays([nodes, *labels]).dictionary_encode()
-        codes = encoded.indices.to_numpy()[len(nodes) :] - 1
-        nodes = encoded.dictionary
-        codes = codes.astype(np.min_scalar_type(-len(nodes) - 1))
-        for at, known in enumerate(np.split(codes, np.cumsum([0, *map(len, labels)]))[1:-1]):
-            each, side = waiting[at // 2], at % 2
-            ends[side].append(found := known.take(each.text[side].indices.to_numpy()))
-            if known.min() < 0 and (found < 0).any():
-                raise InputError(
-                    f"{sheet.name}, line {each.lines[found < 0][0]:,}: the edge lacks a node. "
-                    "Complete or remove it."
-                )
+        labels = [nodes, *(column.dictionary for column in waiting)]
+        encoded = strings.encode(pa.concat_arrays(labels))
+        codes = encoded.indices.to_numpy().astype(np.min_scalar_type(-len(encoded.dictionary) - 1))
+        for at, known in enumerate(np.split(codes, np.cumsum([*map(len, labels)]))[1:-1]):
+            ends[at % 2].append(known.take(waiting[at].indices.to_numpy()))
         waiting.clear()
-    all_scores = np.concatenate(scores)
-    sides = [np.concatenate(side) for side in ends]
-    return Edges(as_index(nodes[1:].to_pylist()), sides, all_scores if len(all_scores) else None)
+        return encoded.dictionary
+
+    for rows in blocks:
+        for column in rows.text[:2]:
+            blank = column.dictionary.index("").as_py()
+            if blank >= 0 and len(lines := rows.lines[column.indices.to_numpy() == blank]):
+                raise InputError(
+                    f"{sheet.name}, line {lines[0]:,}: the edge lacks a node. Complete or remove "
+                    "it."
+                )
+            waiting.append(column)
+        scores.append(rows.values.astype(np.float32).ravel())
+        # The known nodes are hashed again each time, so wait until that is worth it.
+        if sum(len(column.dictionary) for column in waiting) > 8 * len(nodes):
+            nodes = place_waiting()
+    ids, all_scores = as_index(place_waiting().to_pylist()), np.concatenate(scores)
+    return Edges(ids, list(map(np.concatenate, ends)), all_scores if len(all_scores) else None)
 
 
 def _sif(sheet: Sheet) -> Edges:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ MISSING = frozenset(
 )
 
 _MISSING = pa.array(sorted(MISSING))
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf(inity)?", re.I | re.A)
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf(inity)?", re.I | re.A)
 
 
 class NotNumber(Exception):
@@ -53,17 +54,18 @@ def keys(names: list[str]) -> list[str]:
 
 def decimal_mark(texts: Iterable[str], separator: str) -> tuple[str | None, str]:
     """The decimal mark of some cells, or None if it could be either; and a cell that shows it."""
-    numbers = [text for text in texts if is_number(text)]
-    commas = [text for text in numbers if "," in text]
-    points = [text for text in numbers if "." in text]
-    if commas and points:
-        return None if separator == ";" else ".", points[0]
+    texts = list(texts)
+    commas = [text for text in texts if "," in text and is_number(text)]
+    points = (text for text in texts if "." in text and is_number(text))
+    point = next(points, None)
+    if commas and point:
+        return None if separator == ";" else ".", point
     if commas:
         could_group = separator != ";" and all(_grouped(text, ",") for text in commas)
         return None if could_group else ",", commas[0]
-    small = [text for text in numbers if "." not in text and len(text.lstrip("-")) == 3]
-    if points and small and all(_grouped(text, ".") for text in points):
-        return None, points[0]
+    # 1.234 beside 512 could be a count of over a thousand, unless commas split the cells.
+    if point and separator != "," and all(_grouped(text, ".") for text in chain([point], points)):
+        return (None, point) if any(re.fullmatch(r"-?\d{3}", text) for text in texts) else (".", "")
     return ".", ""
 
 
@@ -73,7 +75,7 @@ def to_numbers(texts: pa.Array, decimal: str = ".", *, grouped: bool = False) ->
         with suppress(pa.ArrowInvalid):  # tidy cells need nothing more
             return _floats(_without_missing(texts))
     texts = pc.utf8_trim_whitespace(texts)
-    clean = _without_missing(texts)
+    clean = _without_missing(pc.replace_substring(texts, "−", "-"))
     if grouped:
         mark = "," if decimal == "." else "."
         fits = pc.match_substring_regex(clean, rf"^-?\d{{1,3}}([{mark}]\d{{3}})+([{decimal}]\d*)?$")

@@ -2,9 +2,9 @@
 
 import codecs
 from collections.abc import Iterator
+from typing import IO
 
 import pyarrow as pa
-import pyarrow.csv
 
 from isn_dask.errors import InputError
 from isn_dask.io import files
@@ -51,15 +51,15 @@ class Text:
 
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
         """The whole file as UTF-8, in pieces of about `size` that end with a line."""
-        rest, is_first = b"", True
-        for data in self._bytes(size or BLOCK_BYTES):
-            if is_first:
-                data, is_first = data.removeprefix(codecs.BOM_UTF8), False
+        rest = b""
+        for nth, data in enumerate(self._bytes(size or BLOCK_BYTES)):
+            data = data if nth else data.removeprefix(codecs.BOM_UTF8)
+            end = _last_line_end(data)
             if b'"' in rest or b'"' in data:
                 data, rest = rest + data, b""
-            end = _outside_quotes(data, _last_line_end(data))
+                end = _outside_quotes(data, _last_line_end(data))
             if end:
-                yield _unix_lines(b"".join((rest, memoryview(data)[:end])))
+                yield _unix_lines(rest + data[:end])
             rest = data[end:] if end else rest + data
             if len(rest) > MAX_LINE_BYTES:
                 raise InputError(
@@ -71,22 +71,24 @@ class Text:
 
     def _undecodable(self) -> InputError:
         return InputError(
-            f"{self.name} is not {self._encoding} text. Give {option('encoding', self.flags)}, "
-            "such as cp1252 "
-            "or utf-16; if it is compressed or binary, give it the extension of its format."
+            f"{self.name} is not {self._encoding} text. Save it as UTF-8 or, for a table or a "
+            f"scaffold, give {option('encoding', self.flags)}, such as cp1252 or utf-16; if it is "
+            "compressed or binary, give it the extension of its format."
         )
 
     def _bytes(self, size: int) -> Iterator[bytes]:
         if self._content is not None:
             yield from (self._content[at : at + size] for at in range(0, len(self._content), size))
             return
+        is_plain = files.is_local(self.path) and not files.codec(self.path)
+        is_plain &= self._encoding == "utf-8"
         with files.open_bytes(self.path) as stream, files.reading(self.path):
             try:
                 if self._encoding != "utf-8":  # which would only be copied
                     stream = pa.transcoding_input_stream(
                         pa.input_stream(stream), self._encoding, "utf-8"
                     )
-                while data := stream.read(size):
+                while data := stream.read(_to_line_end(stream, size) if is_plain else size):
                     yield data
             except UnicodeError:
                 raise self._undecodable() from None
@@ -106,6 +108,15 @@ class Text:
                 yield block
 
 
+def _to_line_end(stream: IO[bytes], size: int) -> int:
+    """`size`, or a little more, so that a block is whole as it is read and needs no copy."""
+    start = stream.tell()
+    stream.seek(start + size)
+    size += len(stream.readline(size))
+    stream.seek(start)
+    return size
+
+
 def _last_line_end(data: bytes) -> int:
     # A carriage return at the very end may be the first half of a line end.
     return (data.rfind(b"\n") + 1) or (data.rfind(b"\r", 0, -1) + 1)
@@ -117,7 +128,7 @@ def _unix_lines(data: bytes) -> bytes:
 
 def _outside_quotes(data: bytes, end: int) -> int:
     """`end`, moved back a few lines if it falls within a quoted cell."""
-    if b'"' not in data or data.count(b'"', 0, end) % 2 == 0:
+    if data.count(b'"', 0, end) % 2 == 0:
         return end
     start = end
     for _ in range(100):

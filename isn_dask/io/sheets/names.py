@@ -4,7 +4,8 @@ ID = r"(ids?|names?|symbols?|identifiers?|ref|accession|barcode|number|no)*"
 FEATURE_KIND = (
     r"((hugo|hgnc|entrez|ensembl|uniprot)?(gene|probe|probeset|protein|proteingroup|peptide|"
     r"transcript|feature|mirna|mrna|metabolite|compound|lipid|cpg|snp|variant|marker|otu|asv|taxon|"
-    rf"peak)s?|hugo|hgnc|entrez|ensembl|uniprot|ensg|rsid|idref|symbol|compositeelement){ID}"
+    rf"peak)s?|hugo|hgnc|entrez|ensembl|uniprot|ensg|rsid|idref|symbol|compositeelement|"
+    rf"hybridization){ID}"
 )
 SAMPLE_KIND = (
     rf"((bcr|tumou?r)?(sample|patient|subject|individual|case|donor|participant|cell)s?|iid|"

@@ -113,7 +113,7 @@ class Parser:
         flat, ends = rows.values, rows.offsets.to_numpy()
         starts, lengths = ends[:-1], np.diff(ends) // step
         keep = np.ones(len(lines), dtype=bool)
-        for row in np.flatnonzero(lengths != self.width):
+        for row in np.flatnonzero(lengths != self.width).tolist():
             keep[row] = self._is_data(rows[row].values[::step], lines[row])
         starts, lengths, lines = starts[keep, None], lengths[keep, None], lines[keep]
 
@@ -203,7 +203,7 @@ def _blank(rows: Rows) -> np.ndarray:
         pattern = "^$" if position else "^($|# |!|```)"
         empty = pc.match_substring_regex(column.dictionary, pattern).to_numpy(zero_copy_only=False)
         if not empty.any():
-            return ~np.ones_like(blank)
+            return np.zeros_like(blank)
         blank &= empty[column.indices.to_numpy()]
     blank[blank] = np.isnan(rows.values[blank]).all(axis=1)
     return blank

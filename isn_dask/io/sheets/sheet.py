@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
 from isn_dask.errors import InputError
 from isn_dask.io.files import option
@@ -74,7 +73,7 @@ class Sheet(Text):
 
     def skip(self, rows: int) -> None:
         """Leave out the first rows below the header."""
-        self._start += rows
+        self._start = self.next_line(self._start - 1) + rows if rows else self._start
         self.head = self.head[rows:]
 
     def skip_lines(self, *starts: str) -> None:
@@ -85,11 +84,11 @@ class Sheet(Text):
         self.separator = self._find_separator(True)
         self.use_header(self._find_header())
 
-    def no_header(self) -> None:
-        """Take the header for the first row of data."""
+    def no_header(self, names: list[str] | None = None) -> None:
+        """Take the header for the first row of data, and give the columns `names` or none."""
         self._start = self._header_line
         self.head.insert(0, self.split(self._lines[self._start]))
-        self.header = self.keys = [""] * max(len(_trimmed(row)) for row in self.head)
+        self.header = self.keys = names or [""] * max(len(_trimmed(row)) for row in self.head)
 
     def report_title(self) -> None:
         """Report the lines above the header that are neither blank nor comments."""
@@ -156,6 +155,12 @@ class Sheet(Text):
         self, text: Sequence[int] = (), numbers: Sequence[int] = (), *, ragged: bool = False
     ) -> Iterator[Rows]:
         """The chosen columns, block by block. With `ragged`, rows may be short or long."""
+        if len({*text, *numbers}) < len(text) + len(numbers):
+            twice = Counter([*text, *numbers]).most_common(1)[0][0]
+            raise InputError(
+                f"{self.name}: the column {self.header[twice] or twice + 1!r} would serve two "
+                f"purposes. Check the options that name columns, among {some(self.header, 12)}."
+            )
         parse = Parser(
             self.decode,
             self.separator,
@@ -168,7 +173,7 @@ class Sheet(Text):
         )
         first, empty = self._start + 1, True
         # Numbers are fastest in blocks that fit the cache; ids recur, and each block hashes anew.
-        blocks = self.blocks_after(self._start, 1 if len(numbers) > 2 else 6)
+        blocks = self.blocks_after(self._start, 1 if len(numbers) > 2 else 12)
         try:
             for rows, n_lines in in_threads(parse, blocks):
                 rows.lines += first

@@ -1,4 +1,4 @@
-"""Excel workbooks, turned into the text that `delimited` reads."""
+"""Excel workbooks, turned into the text that `Sheet` reads."""
 
 import csv
 import datetime
@@ -40,14 +40,12 @@ def as_text(path: Location, sheet: str | None, flags: str) -> tuple[bytes, int]:
             raise InputError(
                 f"{name} has no sheet {sheet!r}. Give one of {some(names)} as {choose}."
             )
-        sheets = (
-            book.get_sheet_by_name(n, load_merged_cells=False) for n in names if sheet in (None, n)
-        )
-        if (
-            found := next(
-                (s for s in sheets if min(s.height, s.width) > (len(names) > 1 and not sheet)), None
-            )
-        ) is None:
+        # Unless one is named, a sheet that holds only a title or notes is passed over.
+        least = 2 if sheet is None and len(names) > 1 else 1
+        chosen = names if sheet is None else [sheet]
+        sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in chosen)
+        found = next((s for s in sheets if min(s.height, s.width) >= least), None)
+        if found is None:
             return b"", 0
         if sheet is None and len(names) > 1:
             note(

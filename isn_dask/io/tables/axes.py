@@ -53,9 +53,8 @@ class Axis:
         distinct, order = np.unique(wanted, return_inverse=True)
         keep = np.zeros(len(self.ids), dtype=bool)
         keep[distinct] = True
-        return self.where(keep[self.groups]), slice(None) if np.array_equal(
-            distinct, wanted
-        ) else order
+        is_sorted = np.array_equal(distinct, wanted)
+        return self.where(keep[self.groups]), slice(None) if is_sorted else order
 
     def check_repeats(self, written: pd.Index, kind: str, where: str) -> None:
         """Refuse repeated ids, or report their merging. `written` are the ids in the file."""

@@ -1,8 +1,8 @@
 """Genotype calls: what all their formats share, and recognising them in a plain table."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import numpy as np
 
@@ -53,17 +53,16 @@ def _calls(grid: Grid, pieces: Iterator[Piece], is_sure: bool) -> Iterator[Piece
     if is_lazy and grid.attrs.get(KIND) == GENOTYPES:
         is_sure = False  # checked when the store was written
     is_possible, gaps = not is_lazy, 0
-    is_named = any(map(_mostly(re.compile(r"rs\d+").match), (first[0], grid.columns)))
-    if is_named and is_possible and _is_code(first[1].flat[:100_000]).mean() > 0.8:
-        is_sure = True
+    if is_possible and (_are_rs_numbers(first[0]) or _are_rs_numbers(grid.columns)):
+        is_sure = is_sure or _is_code(first[1].flat[:100_000]).mean() > 0.8
     for ids, values in chain([first], pieces):
         if is_possible and not is_sure:
-            is_possible = _is_code(values.flat[:100]).all() and _is_code(values).all()
+            is_possible = all(_is_code(part).all() for part in (values.flat[:100], values))
             is_sure = is_possible and bool((np.abs(values) == 9).any())
         if is_sure:
             values = np.asarray(values)
             is_missing = values == _MISSING
-            gaps += np.count_nonzero(is_missing)
+            gaps += int(is_missing.sum())
             values = np.where(is_missing, np.nan, values)
             _check_counts(grid, list(ids), values)
         yield ids, values
@@ -72,12 +71,9 @@ def _calls(grid: Grid, pieces: Iterator[Piece], is_sure: bool) -> Iterator[Piece
         note(f"{grid.name}: read as genotypes, with {counted(gaps, 'call')} of -9 as missing.")
 
 
-def _mostly(test: Callable[[str], object]) -> Callable[[Iterable[str]], bool]:
-    def holds(ids: Iterable[str]) -> bool:
-        first = list(ids)[:1000]
-        return 2 * sum(bool(test(text)) for text in first) > len(first)
-
-    return holds
+def _are_rs_numbers(ids: Iterable[str]) -> bool:
+    fits = [bool(re.match(r"rs\d", text)) for text in islice(ids, 1000)]
+    return 2 * sum(fits) > len(fits)
 
 
 def _is_code(values: np.ndarray) -> np.ndarray:
@@ -90,7 +86,6 @@ def _check_counts(grid: Grid, ids: list[str], values: np.ndarray) -> None:
         row, column = (grid.columns[j], ids[i]) if grid.by_column else (ids[i], grid.columns[j])
         raise InputError(
             f"{grid.name}, row {row!r}, column {column!r}: {values[i, j]:g} is no genotype (0 to "
-            "2, "
-            "with -9 or NA for missing). Recode it or remove the column; if these are not "
+            "2, with -9 or NA for missing). Recode it or remove the column; if these are not "
             "genotypes, set `genotypes=False` (--no-genotypes)."
         )

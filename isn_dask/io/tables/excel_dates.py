@@ -22,7 +22,7 @@ _DATED_GENES = {
     (3, 2): None,
 }
 _MONTHS = {"mar": 3, "sep": 9, "dec": 12}
-_DATE = re.compile(
+DATE = re.compile(
     r"(?P<serial>[34]\d{4})|20\d\d[-/.](?P<iso>\d\d?[-/.]\d\d?)( 00:00:00)?|"
     r"(?P<either>\d\d?[-/.]\d\d?)[-/.](20)?\d\d|"
     r"(?P<named>\d\d?[-. ](sep|mar|dec)|(sep|mar|dec)[- ]\d\d?)t?(,?[- ](20)?\d\d)?",
@@ -34,8 +34,8 @@ def undated(
     sheet: Sheet, ids: np.ndarray, lines: ArrayLike, columns: ArrayLike, rule: str | None
 ) -> np.ndarray:
     """Deal with the few ids among gene symbols that a spreadsheet has turned into dates."""
-    likely = np.flatnonzero(fitting(ids, _DATE))
-    found = {at: match for at in likely if (match := _DATE.fullmatch(ids[at]))}
+    likely = np.flatnonzero(fitting(ids, DATE))
+    found = {at: match for at in likely if (match := DATE.fullmatch(ids[at]))}
     fits = {at: _days(match) & _DATED_GENES.keys() for at, match in found.items()}
     dated = {
         at: _DATED_GENES[min(days)] if len(days) == 1 else None for at, days in fits.items() if days
@@ -50,8 +50,7 @@ def undated(
         where = " and ".join(sheet.place(*places[at]) for at in list(dated)[:3])
         raise InputError(
             f"{sheet.name}, {where}: the ids {some(ids[list(dated)])} are dates, which Excel makes "
-            "of "
-            f"symbols such as SEPT2. Retype them as text, or set {option('excel_dates')} to "
+            f"of symbols such as SEPT2. Retype them as text, or set {option('excel_dates')} to "
             "'restore' or 'keep'."
         )
     restored = ids.copy()

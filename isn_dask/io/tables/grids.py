@@ -10,24 +10,26 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import psutil
 
+from isn_dask.engine.resources import machine_memory
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.io.files import option
 from isn_dask.io.ids import as_index, fitting, numbered
 from isn_dask.io.sheets import Rows, Sheet, cells
-from isn_dask.io.tables.excel_dates import undated
+from isn_dask.io.tables.excel_dates import DATE, undated
 from isn_dask.io.tables.layouts import Layout
 from isn_dask.io.tables.spill import Spilled
 from isn_dask.notes import counted, note, size_text, some
 
 PIECE_VALUES = 2_000_000
+_RESERVED_VALUES = 64_000_000  # pages that are never filled cost nothing
 
 # What counting tools and spreadsheets append to a table.
 _SUMMARY = re.compile(
     r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|"
     r"N_(unmapped|multimapping|noFeature|ambiguous)|(Grand )?(Totals?|TOTALS?|totals?|Sum):?"
 )
+_SUSPECT = re.compile(f"{_SUMMARY.pattern}|{DATE.pattern}", re.I)
 
 
 Piece: TypeAlias = tuple[Iterable[str], Any]
@@ -68,23 +70,24 @@ class Grid:
             raise InputError(f"{self.name} holds no values. Export it again.")
         if spill is not None and isinstance(first, np.ndarray):
             spilled = Spilled(spill, chain([first], rest))
-            return as_index(ids), spilled
+            return pd.Index(ids, dtype=object), spilled
         if not isinstance(first, np.ndarray) or (second := next(rest, None)) is None:
             deque(rest)  # lets the reader finish
-            return as_index(ids), first
-        # Grown in place, which the system does without a copy, so the peak stays near one table.
-        whole, filled = np.empty((self.height, len(self.columns)), first.dtype), 0
+            return pd.Index(ids, dtype=object), first
+        # Resized in place, which the system does without a copy, so the peak stays near one table.
+        height = self.height or _RESERVED_VALUES // len(self.columns)
+        whole, filled = np.empty((height, len(self.columns)), first.dtype), 0
         for part in chain([first, second], rest):
             if filled + len(part) > len(whole):
                 whole.resize(((filled + len(part)) * 9 // 8, whole.shape[1]), refcheck=False)
             whole[filled : filled + len(part)] = part
             filled += len(part)
         whole.resize((filled, whole.shape[1]), refcheck=False)
-        return as_index(ids), whole
+        return pd.Index(ids, dtype=object), whole
 
     def _check_room(self, height: int, itemsize: int) -> None:
         needed = height * len(self.columns) * itemsize
-        if needed > 1e8 and needed > (room := psutil.virtual_memory().total):
+        if needed > 1e8 and needed > (room := machine_memory()):
             raise ResourceError(
                 f"{self.name} needs at least {size_text(needed)}, but this machine has "
                 f"{size_text(room)}. Write it to a store first, with `import_samples` "
@@ -123,9 +126,8 @@ def _check_text(sheet: Sheet, rows: Rows, columns: list[int]) -> None:
             line = rows.lines[text.to_pylist().index(number)]
             raise InputError(
                 f"{sheet.name}, {sheet.place(line, column)}: {number!r} is a number, but the "
-                "column "
-                f"starts with text, {sheet.peek(column)[0][:40]!r}. Blank the text or remove the "
-                "column."
+                f"column starts with text, {sheet.peek(column)[0][:40]!r}. Blank the text or "
+                "remove the column."
             )
 
 
@@ -140,12 +142,16 @@ def _pieces(
     for rows in sheet.read([*named, *layout.flags, *layout.unsure], layout.values):
         _check_text(sheet, rows, layout.unsure)
         rows = layout.adjust(rows)
+        keep = np.ones(len(rows.lines), dtype=bool)
+        is_summary = ~keep
         if layout.ids is None:
-            ids = numbered(len(rows.lines), height).to_numpy()
+            ids = numbered(len(keep), height).to_numpy()
         else:
-            ids = undated(sheet, rows.strings(0), rows.lines, layout.ids, excel_dates)
+            ids = rows.strings(0)
+            if fitting(rows.text[0].dictionary, _SUSPECT).any():
+                ids = undated(sheet, ids, rows.lines, layout.ids, excel_dates)
+                is_summary = fitting(ids, _SUMMARY)
         height += len(ids)
-        keep = np.ones(len(ids), dtype=bool)
         for position in range(len(layout.flags)):
             keep &= rows.strings(len(named) + position) != "+"
         if layout.spare_ids is not None:
@@ -155,7 +161,6 @@ def _pieces(
         if layout.first_id:
             ids = np.array([text.partition(";")[0] for text in ids], dtype=object)
         flagged += ids[~keep].tolist()
-        is_summary = fitting(ids, _SUMMARY)
         summaries += ids[is_summary].tolist()
         keep &= ~is_summary
         if (nameless := keep & (ids == "")).any():

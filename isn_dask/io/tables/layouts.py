@@ -60,8 +60,9 @@ def _all_but(sheet: Sheet, name: str, ids: int | None, others: list[int]) -> Lay
     values = [column for column in rest if column not in text and column not in blank]
     if not values:
         raise InputError(
-            f"{sheet.name} has no column of numbers; its header reads {some(sheet.header)}. "
-            "Expected a header, then rows of an id and values, split by tabs, commas or semicolons."
+            f"{sheet.name} has no column of numbers: it starts {some(sheet.header)}, then "
+            f"{some(sheet.head[0]) if sheet.head else 'ends'}. Give it a header, then rows of an "
+            "id and values, split by tabs, commas or semicolons."
         )
     if text:
         names = [sheet.header[column] for column in sorted(text)]
@@ -156,21 +157,33 @@ def _cbioportal(sheet: Sheet) -> Layout | None:
 
 def _plain(sheet: Sheet, id_column: str | None) -> Layout:
     sheet.report_title()
+    _skip_units(sheet)
     if id_column is None:
         ids: int | None = _id_column(sheet)
     else:
         ids = None if id_column == "none" else sheet.column(id_column)
-    others = sheet.find(NO_SAMPLE)
+    others = sheet.find(f"{NO_SAMPLE}|(grand|row)?totals?")
     if chromosome := sheet.find(CHROMOSOME):
         others += chromosome + sheet.find(_POSITION)
     if ids is not None and re.fullmatch(FEATURE_KIND, sheet.keys[ids]):
         others += sheet.find("length")
-    if others := [column for column in others if column != ids]:
+    if ids not in (None, len(sheet.header) - 1) and sheet.header[0] and _could_be_ids(sheet, 0):
+        others.append(0)
+    if others := [column for column in sorted({*others}) if column != ids]:
         names = [sheet.header[column] for column in others]
         note(f"{sheet.name}: left out the annotation in {some(names)}.")
     layout = _all_but(sheet, "", ids, [*others, 0] if _is_numbered(sheet) else others)
     layout.samples_in = None
     return layout
+
+
+def _skip_units(sheet: Sheet) -> None:
+    """Pass over a second header that has one word above all the values, as Firehose's files do."""
+    row = sheet.head[0] if len(sheet.head) > 1 else []
+    unit = row[1] if len(row) > 2 and len(set(row[1:])) == 1 else ""
+    if unit[:1].isalpha() and unit not in cells.MISSING and not cells.is_number(unit):
+        note(f"{sheet.name}: took {some(row, 3)} for a second header, and skipped it.")
+        sheet.skip(1)
 
 
 def _id_column(sheet: Sheet) -> int:
@@ -184,13 +197,19 @@ def _id_column(sheet: Sheet) -> int:
         )
     text = [c for c in range(len(sheet.header)) if sheet.is_text(c)]
     named = [c for c in text if re.fullmatch(known, sheet.keys[c])]
-    if text or sheet.keys[0] == "" or not all(map(cells.is_number, sheet.peek(0))):
+    if named or not sheet.keys[0] or not all(map(cells.is_number, sheet.peek(0))):
         return (named or text or [0])[0]
+    if text and not _could_be_ids(sheet, 0):
+        return text[0]
     raise InputError(
         f"{sheet.name}: the first column, {sheet.header[0]!r}, holds numbers, which could be ids "
-        "or "
-        f"values. Give {option('id_column')}: the column of ids, or 'none' to number the rows."
+        f"or values. Give {option('id_column')}: the column of ids, or 'none' to number the rows."
     )
+
+
+def _could_be_ids(sheet: Sheet, column: int) -> bool:
+    """Whether a column starts with whole numbers that all differ."""
+    return all(map(str.isdigit, ids := sheet.peek(column))) and 0 < len(ids) == len(set(ids))
 
 
 def _is_numbered(sheet: Sheet) -> bool:

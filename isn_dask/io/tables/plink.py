@@ -33,8 +33,7 @@ def from_bed(path: Location) -> Grid:
         if stream.read(3) != _MAGIC:
             raise InputError(
                 f"{shown(bed)} is not a SNP-major PLINK file. Write it again with plink "
-                "--make-bed; "
-                "a BED file of gene positions goes to `snp_sets` (--genes)."
+                "--make-bed; a BED file of gene positions goes to `snp_sets` (--genes)."
             )
     people, snps = _six_columns(fam, [0, 1], []), _six_columns(bim, [0, 1, 4, 5], [3])
     positions, name = snps[3].fillna(0).to_numpy(np.int64), SnpNames()
@@ -110,15 +109,15 @@ class _Bed(Blocks):
         if size != (expected := len(_MAGIC) + n_snps * self._snp_bytes):
             raise InputError(
                 f"{shown(address)} has {size:,} bytes, but the {n_samples:,} samples and "
-                f"{n_snps:,} "
-                f"SNPs of its .fam and .bim need {expected:,}. Copy all three files again."
+                f"{n_snps:,} SNPs of its .fam and .bim need {expected:,}. Copy all three files "
+                "again."
             )
         self.token = digest(shown(address), version, self.shape)
 
     def fill(self, band: Index, rows: Index, out: np.ndarray) -> None:
         snps, samples = as_array(band), as_array(rows)
         with files.reading(self.address, damage=(ValueError,)):
-            if "://" not in self.address:
+            if files.is_local(self.address):
                 out[...] = self._decode(Path(self.address), self.shape[1], samples, snps)
                 return
             # bed-reader would want credentials of its own, so fsspec fetches the bytes for it.

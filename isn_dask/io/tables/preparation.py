@@ -63,8 +63,8 @@ def _log(data: xr.DataArray) -> xr.DataArray:
     if (lowest < 0).any():
         raise InputError(
             f"{option('log')} needs values of at least 0, but "
-            f"{some(data.indexes[FEATURE][lowest < 0])} "
-            f"go down to {np.nanmin(lowest):.3g}. If they are on a log scale already, leave it out."
+            f"{some(data.indexes[FEATURE][lowest < 0])} go down to {np.nanmin(lowest):.3g}. If "
+            "they are on a log scale already, leave it out."
         )
     note("Transformed the values to log2(x + 1).")
     values = np.log1p(data.data, dtype=np.float64)

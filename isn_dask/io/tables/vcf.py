@@ -72,9 +72,7 @@ def _pieces(
                 raise
             raise InputError(
                 f"{where}: site number {done + 1:,} is damaged, blank, cut short or has no GT "
-                "field. "
-                "Check "
-                "the file with bcftools view."
+                "field. Check the file with bcftools view."
             ) from None
     yield ids, _COPIES[codes[: len(ids)]]
     name.report(where)
