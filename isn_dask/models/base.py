@@ -23,6 +23,7 @@ class Model(BaseEstimator, ABC):
     seed: int
     device: str
     _is_neural = False
+    _switches: tuple[str, ...] = ("standardize",)
 
     @abstractmethod
     def _fit(self, views: Any, labels: Any, rng: np.random.Generator) -> None:
@@ -42,6 +43,9 @@ class Model(BaseEstimator, ABC):
         """Fit to one view, or to a list or dict of them. Only classifiers use `labels`."""
         rng = np.random.default_rng(whole_number("seed", self.seed, least=0))
         one_of("device", self.device, DEVICES)
+        for name in self._switches:  # the text "False" would count as true
+            if (value := getattr(self, name)) not in (True, False, None):
+                raise InputError(f"`{name}` must be true or false, but is {value!r}.")
         self.require_extra()
         if self.device == "gpu" and not self._is_neural:
             raise InputError(f"{type(self).__name__} runs on the CPU only. Leave out `device`.")

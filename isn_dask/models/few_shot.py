@@ -48,6 +48,7 @@ class FewShot(Classifier):
     """
 
     _is_neural = True
+    _switches = ("pretrain", "standardize", "precomputed")
 
     def __init__(
         self,

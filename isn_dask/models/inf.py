@@ -53,6 +53,8 @@ class INF(Classifier):
         neighbors_, sigma_, tuning_: The tuned setting, and the NMI of those that were tried.
     """
 
+    _switches = ()
+
     def __init__(
         self,
         *,

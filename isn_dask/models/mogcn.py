@@ -37,7 +37,7 @@ class MoGCN(Classifier):
 
     Args:
         weights: The views' shares a_v, by name or in order; equal by default.
-        dimensions, hidden: The widths of Z and of the convolutions.
+        n_components, hidden: The widths of Z and of the convolutions.
         encoder_epochs, epochs: Of the autoencoder and of the classifier.
         neighbors, sigma, iterations: As in `fusion.affinity` and `fusion.snf`. Â links two samples
             if either is among the other's `neighbors`.
@@ -57,7 +57,7 @@ class MoGCN(Classifier):
         self,
         *,
         weights: ViewWeights = None,
-        dimensions: int = 100,
+        n_components: int = 100,
         hidden: int = 64,
         dropout: float = 0.5,
         encoder_epochs: int = 100,
@@ -71,7 +71,7 @@ class MoGCN(Classifier):
         seed: int = 0,
         device: str = "auto",
     ) -> None:
-        self.weights, self.dimensions, self.hidden = weights, dimensions, hidden
+        self.weights, self.n_components, self.hidden = weights, n_components, hidden
         self.dropout, self.encoder_epochs, self.epochs = dropout, encoder_epochs, epochs
         self.learning_rate, self.neighbors, self.sigma = learning_rate, neighbors, sigma
         self.iterations, self.threshold, self.standardize = iterations, threshold, standardize
@@ -86,7 +86,7 @@ class MoGCN(Classifier):
     def _fit(self, views: Any, labels: Any, rng: np.random.Generator) -> None:
         from isn_dask.models.neural.multiomics import classify, train_classifier, train_encoders
 
-        for name in ("dimensions", "hidden", "encoder_epochs", "epochs"):
+        for name in ("n_components", "hidden", "encoder_epochs", "epochs"):
             whole_number(name, getattr(self, name), least=1)
         dropout = fraction("dropout", self.dropout, one=False)
         common: Any = {"rate": positive("learning_rate", self.learning_rate), "device": self.device}
@@ -98,7 +98,7 @@ class MoGCN(Classifier):
         self._values = self._features.matrix(tables, cohort.sorted_ids)
         graph, own = self._graph(self._values), list(self._features.split(self._values).values())
         trained = train_encoders(
-            own, self._shares, rng, width=self.dimensions, epochs=self.encoder_epochs, **common
+            own, self._shares, rng, width=self.n_components, epochs=self.encoder_epochs, **common
         )
         # The whole cohort's spread stands in for a batch's. The values are centred already.
         self._encoders = [
@@ -120,7 +120,7 @@ class MoGCN(Classifier):
             **common,
         )
         self._keep(cohort, classify(graph, inputs, self._weights, self.device))
-        self.latent_ = cohort.frame(latent, axes(self.dimensions))
+        self.latent_ = cohort.frame(latent, axes(self.n_components))
         self.graph_ = graph[cohort.ranks][:, cohort.ranks]
         sums = np.concatenate([np.abs(encoder).sum(axis=1) for encoder, *_ in trained])
         scores = pd.Series(self._values.std(axis=0, ddof=1) * sums, self._features.index)

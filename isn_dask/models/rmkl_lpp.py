@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
-from scipy.linalg import eigh
+from scipy.linalg import eigh, lapack
 from scipy.optimize import minimize
 
 from isn_dask.clustering.labels import labelled
 from isn_dask.clustering.partitioners import kmeans
 from isn_dask.clustering.spectrum import CANDIDATES
 from isn_dask.engine.distances import distances
+from isn_dask.engine.execute import one_blas_thread
+from isn_dask.engine.resources import machine_memory
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.fusion.cohort import Cohort
 from isn_dask.fusion.graphs import reciprocal, strongest
@@ -24,6 +25,7 @@ from isn_dask.models.latent_clusters import axes, mean_silhouette
 from isn_dask.notes import counted, size_text
 from isn_dask.schema import is_networks
 
+_COMPONENTS = 5
 _TOLERANCE = 1e-4
 _RANK_CUT = 1e-9  # of the kernel's largest eigenvalue
 _WORKING_COPIES = 8
@@ -41,7 +43,9 @@ class RMKLLPP(Clusterer):
 
     Args:
         n_clusters: By default the one of `candidates` with the largest mean silhouette.
-        dimensions: Of the embedding.
+        n_components: Of the embedding, all of which k-means then uses, as published. By default
+            there are at least 5, but k clusters come from the first k − 1 and their silhouette
+            from the first k: later columns are noise of the same size, which k-means would split.
         neighbors: Of the graph, which links two samples if either is near the other. 9 by default.
         gammas: The values of γ.
         iterations: The most rounds. They end once the objective changes by less than 1e-4.
@@ -59,7 +63,7 @@ class RMKLLPP(Clusterer):
         *,
         n_clusters: int | None = None,
         candidates: Iterable[int] = tuple(CANDIDATES),
-        dimensions: int = 5,
+        n_components: int | None = None,
         neighbors: int | None = None,
         gammas: Sequence[float] = (1e-6, 1e-3, 1.0, 1e3, 1e6),
         iterations: int = 20,
@@ -67,7 +71,7 @@ class RMKLLPP(Clusterer):
         seed: int = 0,
         device: str = "auto",
     ) -> None:
-        self.n_clusters, self.candidates, self.dimensions = n_clusters, candidates, dimensions
+        self.n_clusters, self.candidates, self.n_components = n_clusters, candidates, n_components
         self.neighbors, self.gammas, self.iterations = neighbors, gammas, iterations
         self.standardize, self.seed, self.device = standardize, seed, device
 
@@ -82,25 +86,27 @@ class RMKLLPP(Clusterer):
         cohort, tables = join_views(several(views))
         n, counts = len(cohort), self._counts(len(cohort))
         neighbors = neighbor_count(min(9, n - 1) if self.neighbors is None else self.neighbors, n)
-        dimensions = whole_number("dimensions", self.dimensions, least=1)
+        asked = max(_COMPONENTS, *counts) if self.n_components is None else self.n_components
+        dimensions = min(whole_number("n_components", asked, least=1), n - 1)
         rounds = whole_number("iterations", self.iterations, least=1)
         gammas = [positive("gammas", gamma) for gamma in np.ravel(self.gammas).tolist() or [None]]
         kernels = self._kernels(cohort, tables, gammas)
         weights = np.full(len(kernels), 1 / len(kernels))
         laplacian, degrees = _graph(kernels.mean(axis=0), neighbors)
         self.objective_: list[float] = []
-        for _ in range(rounds):
-            projection = _projection(
-                np.tensordot(weights, kernels, 1), laplacian, degrees, dimensions
-            )
-            parts = kernels @ projection
-            weights, objective = _best_mix(parts, laplacian, degrees, weights)
-            self.objective_.append(objective)
-            if len(self.objective_) > 1 and abs(objective - self.objective_[-2]) < _TOLERANCE:
-                break
+        # NumPy and SciPy each bring a BLAS, whose idle threads spin while the other one works.
+        with one_blas_thread():
+            eigenmap = _eigenmap(laplacian, degrees, dimensions)
+            for _ in range(rounds):
+                mixed = np.tensordot(weights, kernels, 1)
+                parts = kernels @ _projection(mixed, laplacian, degrees, eigenmap)
+                weights, objective = _best_mix(parts, laplacian, degrees, weights)
+                self.objective_.append(objective)
+                if len(self.objective_) > 1 and abs(objective - self.objective_[-2]) < _TOLERANCE:
+                    break
         latent = np.tensordot(weights, parts, 1)
-        tries = kmeans(latent, counts, rng, starts=100)
-        widths = pd.Series([mean_silhouette(latent, groups) for groups in tries], counts)
+        tries, scores = zip(*(self._clusters(latent, k, rng) for k in counts), strict=True)
+        widths = pd.Series(scores, counts)
         self.selection_ = widths.rename_axis("n_clusters").to_frame("silhouette")
         self.labels_ = labelled(cohort, tries[widths.fillna(-1).argmax()], method="rmkl-lpp")
         self.latent_ = cohort.frame(latent, axes(latent.shape[1]))
@@ -110,9 +116,19 @@ class RMKLLPP(Clusterer):
             pd.Index(gammas, name="gamma"),
         )
 
+    def _clusters(
+        self, latent: np.ndarray, k: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        """K-means groups, and their mean silhouette."""
+        cut, judged = latent, latent
+        if self.n_components is None:
+            cut, judged = latent[:, : max(1, k - 1)], latent[:, :k]
+        groups = kmeans(cut, [k], rng, starts=100)[0]
+        return groups, mean_silhouette(judged, groups)
+
     def _kernels(self, cohort: Cohort, views: dict[str, Any], gammas: list[float]) -> np.ndarray:
         n, count = len(cohort), len(views) * len(gammas)
-        if (needed := 8 * n * n * (count + _WORKING_COPIES)) > psutil.virtual_memory().total:
+        if (needed := 8 * n * n * (count + _WORKING_COPIES)) > machine_memory():
             raise ResourceError(
                 f"{counted(count, 'kernel')} of {n:,} samples need about {size_text(needed)}, "
                 "which this machine does not have. Use fewer `gammas`, or a part of the cohort."
@@ -147,14 +163,24 @@ def _graph(kernel: np.ndarray, neighbors: int) -> tuple[np.ndarray, np.ndarray]:
     return np.diag(degrees) - links + np.outer(degrees, 2 * degrees / degrees.sum()), degrees
 
 
+def _eigenmap(laplacian: np.ndarray, degrees: np.ndarray, dimensions: int) -> np.ndarray:
+    """The least generalised eigenvectors of (L, Δ)."""
+    scale = np.sqrt(reciprocal(degrees))[:, None]
+    return scale * eigh(scale * laplacian * scale.T, subset_by_index=(0, dimensions - 1))[1]
+
+
 def _projection(
-    kernel: np.ndarray, laplacian: np.ndarray, degrees: np.ndarray, dimensions: int
+    kernel: np.ndarray, laplacian: np.ndarray, degrees: np.ndarray, eigenmap: np.ndarray
 ) -> np.ndarray:
     """The least generalised eigenvectors of (GLG, GΔG), within the range of G."""
+    # If G has full rank, G·A is the eigenmap itself, and one Cholesky solve finds A.
+    factor, failed = lapack.dpotrf(kernel.T, clean=False)
+    if not failed and lapack.dpocon(factor, np.abs(kernel).sum(axis=0).max())[0] > _RANK_CUT:
+        return lapack.dpotrs(factor, eigenmap)[0]
     values, vectors = eigh(kernel, driver="evd")
     kept = values > _RANK_CUT * values[-1]
     values, basis = values[kept], vectors[:, kept]
-    wanted = 0, max(1, min(dimensions, len(values) - 1)) - 1
+    wanted = 0, max(1, min(eigenmap.shape[1], len(values) - 1)) - 1
     pencil = basis.T @ laplacian @ basis, (basis.T * degrees) @ basis
     return basis @ (eigh(*pencil, subset_by_index=wanted)[1] / values[:, None])
 

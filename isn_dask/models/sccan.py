@@ -53,6 +53,7 @@ class ScCAN(Clusterer):
     """
 
     _is_neural = True
+    _switches = ("log",)
 
     def __init__(
         self,
@@ -170,15 +171,18 @@ class ScCAN(Clusterer):
     def _train(self, scaled: Scaled, order: np.ndarray, rng: np.random.Generator) -> list[Any]:
         """Choose the genes, and return the encoders of the nine latent views."""
         from isn_dask.models.neural.single_cell import LARGE, SMALL, gene_scores, train_encoders
+        from isn_dask.models.neural.training import side_by_side
 
         schedule = LARGE if len(order) >= _LARGE_FROM else SMALL
         self._kept: np.ndarray | None = None
 
         def trained(function: Any, epochs: int) -> list[Any]:
-            size = min(len(order), schedule.cells)
-            draws = (rng.choice(order, size, replace=False) for _ in range(_AUTOENCODERS))
-            options = {"epochs": epochs, "device": self.device}
-            return [function(scaled.rows(r, self._kept), schedule, rng, **options) for r in draws]
+            def one(own: np.random.Generator) -> Any:
+                rows = own.choice(order, min(len(order), schedule.cells), replace=False)
+                cells = scaled.rows(rows, self._kept)
+                return function(cells, schedule, own, epochs=epochs, device=self.device)
+
+            return side_by_side(one, rng.spawn(_AUTOENCODERS))
 
         if (genes := len(scaled.genes)) > self.max_genes:
             scores = np.mean(trained(gene_scores, self.epochs // 3), axis=0)

@@ -10,7 +10,7 @@ SIGNAL = 12  # the first features of each view carry the groups
 def cohort(n=120, widths=(40, 30), k=3, shift=2.0, seed=0):
     """Views in which each group raises its own share of the first features, and the groups."""
     rng = np.random.default_rng(seed)
-    ids, groups = [f"p{i:03}" for i in range(n)], rng.permutation(n) % k
+    ids, groups = [f"p{i:04}" for i in range(n)], rng.permutation(n) % k
     views = {}
     for name, width in zip(("rna", "protein"), widths, strict=False):
         values = rng.standard_normal((n, width))

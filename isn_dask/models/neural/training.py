@@ -4,7 +4,9 @@ Every draw comes from a NumPy generator, so PyTorch's global one is untouched an
 same starting weights and batches as the CPU.
 """
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,11 +16,14 @@ from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.adamw import adamw
 
+from isn_dask.engine.execute import local_threads
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.fusion.threads import thread_count
 
 Weights = list[np.ndarray]
 """A trained network, which can be kept and pickled without PyTorch or a GPU."""
+
+_thread = threading.local()
 
 
 class Device:
@@ -61,6 +66,21 @@ def running(device: str, weights: int) -> Iterator[Device]:
         torch.set_num_threads(before)
 
 
+def side_by_side(train: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """`train` for each item, on a thread each: small networks cannot share a step among cores."""
+    abandoned = threading.Event()
+
+    def run(item: Any) -> Any:
+        _thread.abandoned = abandoned
+        return train(item)
+
+    with running("cpu", 0), ThreadPoolExecutor(len(items) if local_threads() > 1 else 1) as pool:
+        try:
+            return list(pool.map(run, items))
+        finally:
+            abandoned.set()  # so that Ctrl-C or an error need not wait for the other threads
+
+
 def arrays(tensors: Iterable[Tensor]) -> Weights:
     """Copies on the host, which must be finite."""
     found = [tensor.detach().cpu().numpy().copy() for tensor in tensors]
@@ -97,6 +117,8 @@ class Adam:
 
     def step(self, loss: Tensor) -> None:
         """Move the weights down the gradient of `loss`."""
+        if hasattr(_thread, "abandoned") and _thread.abandoned.is_set():
+            raise CancelledError
         found = torch.autograd.grad(loss, self.weights, materialize_grads=True)
         gradients = [gradient.contiguous() for gradient in found]
         with torch.no_grad():
