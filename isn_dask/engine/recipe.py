@@ -95,10 +95,15 @@ class Recipe(Blocks):
         return out
 
     def piece_width(self, n_rows: int, on_device: bool = False) -> int:
-        if not (on_device and self._on_gpu()):
-            return super().piece_width(n_rows)
-        room = min(GPU_PIECE_BYTES, _gpu().free_bytes() // (8 * self._threads))
-        return max(1, room // (n_rows * self.dtype.itemsize + EDGE_BYTES))
+        if on_device and self._on_gpu():
+            room = min(GPU_PIECE_BYTES, _gpu().free_bytes() // (8 * self._threads))
+            return max(1, room // (n_rows * self.dtype.itemsize + EDGE_BYTES))
+        width = super().piece_width(n_rows)
+        if isinstance(self.edges, AllPairs) or not self._splits_samples:
+            return width
+        # Each piece of a scaffold reads nearly all the statistics, so it must be about as large.
+        fitting = self.block_shape[0] * self.block_shape[1] // max(1, n_rows)
+        return max(width, min(2 * len(self.edges.used), fitting))
 
     def speedup(self, on_device: bool) -> float:
         # What the workers of a cluster have is known only if the user has said so.

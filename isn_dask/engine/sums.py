@@ -67,23 +67,27 @@ class Sums:
         return {key: term.get() if hasattr(term, "get") else term for key, term in totals.items()}
 
     def _add_gaps(self, totals: Totals, values: Any, gappy: Any, root: Any) -> None:
-        part = values[:, gappy]
+        # Gaps are often in a few rows and columns, and only those need a product.
+        xp, few = gram.array_module(values), 2 * len(gappy) < values.shape[1]
+        columns = gappy if few else slice(None)
+        part = values[:, columns]
         gaps = np.isnan(part)
-        part[gaps] = 0
-        values[:, gappy] = part
-        # Gaps are often in a few rows, and only those need a product.
+        gram.clear_gaps(part)
+        if few:
+            values[:, columns] = part
         rows = np.flatnonzero(gaps.any(axis=1))
-        mask, part = gaps[rows].astype(np.float64), part.astype(np.float64)
-        weighted = mask * root[gappy]
-        lost = {"lost_squares": (part * part) @ mask.T}
+        mask = weighted = gaps[rows].astype(self.dtype)
+        if self.weights is not None:  # counts are exact in float32, and sums of weights are not
+            weighted = mask * root[columns].astype(np.float64)
+        lost = {"lost_squares": gram.products(part * part, mask)}
         if self.metric == "correlation":
-            lost["lost_sums"] = part @ weighted.T
+            lost["lost_sums"] = gram.products(part.astype(weighted.dtype, copy=False), weighted)
         for key in (*lost, "both_lost"):
             if key not in totals:
-                totals[key] = gram.array_module(values).zeros((len(values),) * 2)
+                totals[key] = xp.zeros((len(values),) * 2)
         for key, term in lost.items():
             totals[key][:, rows] += term
-        totals["both_lost"][rows[:, None], rows] += weighted @ weighted.T
+        totals["both_lost"][rows[:, None], rows] += gram.products(weighted)
 
     def _check(self, values: Any) -> None:
         if self.metric in ("jaccard", "hamming"):

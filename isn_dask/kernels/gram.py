@@ -75,9 +75,24 @@ def centre(values: Any, scale: bool, noise: float) -> Any:
     return gappy
 
 
-def products(values: Any) -> Any:
-    """`values @ values.T`, which NumPy hands to BLAS's symmetric routine."""
-    return values @ values.T if isinstance(values, np.ndarray) else _gpu().products(values)
+def products(first: Any, second: Any = None) -> Any:
+    """`first @ second.T`. Without `second` it is symmetric, and BLAS does half the work."""
+    second = first if second is None else second
+    return first @ second.T if isinstance(first, np.ndarray) else _gpu().products(first, second)
+
+
+def clear_gaps(values: Any) -> None:
+    """Turn NaN into 0."""
+    if isinstance(values, np.ndarray):
+        _clear_gaps(values.ravel("K"))
+    else:
+        values[np.isnan(values)] = 0
+
+
+@kernel
+def _clear_gaps(values: np.ndarray) -> None:
+    for i in range(len(values)):
+        values[i] = values[i] if values[i] == values[i] else 0
 
 
 def array_module(values: Any) -> Any:

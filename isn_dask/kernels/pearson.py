@@ -141,7 +141,9 @@ def factored_weights(
     """`edge_weight` for each of `samples` and each pair, from (N, m) factors."""
     runs = long_runs(source, target)
     if runs is None:  # unsigned indexes spare a sign check on every gather
-        _gather(u, b, source.view(np.uint32), target.view(np.uint32), r, samples, *_flat(out))
+        stops = np.append(np.flatnonzero(source[1:] != source[:-1]) + 1, len(r)).astype(np.uint64)
+        ends = source.view(np.uint32), target.view(np.uint32)
+        _gather(u, b, *ends, stops, r, samples, *_flat(out))
     else:
         _sweep(u, b, source, target, runs, r, samples, *_flat(out))
 
@@ -292,6 +294,7 @@ def _gather(
     b: np.ndarray,
     source: np.ndarray,
     target: np.ndarray,
+    stops: np.ndarray,
     r: np.ndarray,
     samples: np.ndarray,
     out: np.ndarray,
@@ -309,11 +312,13 @@ def _gather(
         # Read in order, the sample's factors reach the cache far faster than by gathers.
         for j in range(len(uq)):
             factors[j, 0], factors[j, 1] = uq[j], bq[j]
-        for e in range(len(r)):
-            j, k = source[e], target[e]
-            row[e] = _edge_weight(
-                r[e], factors[j, 0], factors[k, 0], factors[j, 1], factors[k, 1], inverse
-            )
+        start = np.uint64(0)
+        for stop in stops:  # of the edges that share a source
+            uj, bj = uq[source[start]], bq[source[start]]
+            for e in range(start, stop):
+                k = target[e]
+                row[e] = _edge_weight(r[e], uj, factors[k, 0], bj, factors[k, 1], inverse)
+            start = stop
 
 
 @kernel

@@ -19,17 +19,23 @@ def centre(values: Any, scale: bool, noise: float) -> Any:
     return gappy
 
 
-def products(values: Any) -> Any:
-    """`values @ values.T` in float64.
+def products(first: Any, second: Any) -> Any:
+    """`first @ second.T` in float64.
 
     Batches of columns keep float32 sums short, and give a small result enough work to fill a card.
     """
+    whole = first.shape[1] // BATCH * BATCH
+    left = _batches(first, whole)
+    right = left if second is first else _batches(second, whole)
+    total = (left[1] @ right[1].T).astype(np.float64)
+    if whole:
+        total += (left[0] @ right[0].transpose(0, 2, 1)).sum(axis=0, dtype=np.float64)
+    return total
+
+
+def _batches(values: Any, whole: int) -> tuple[Any, Any]:
+    """The first `whole` columns as (batch, row, column), and the others."""
     if os.environ.get("CUPY_TF32", "0") != "0":  # float32 products would keep only three digits
         values = values.astype(np.float64)
-    n, width = values.shape
-    whole = width // BATCH * BATCH
-    total = (values[:, whole:] @ values[:, whole:].T).astype(np.float64)
-    if whole:
-        batches = cupy.ascontiguousarray(values[:, :whole].reshape(n, -1, BATCH).transpose(1, 0, 2))
-        total += (batches @ batches.transpose(0, 2, 1)).sum(axis=0, dtype=np.float64)
-    return total
+    head = values[:, :whole].reshape(len(values), whole // BATCH, BATCH)
+    return cupy.ascontiguousarray(head.transpose(1, 0, 2)), values[:, whole:]
