@@ -11,7 +11,6 @@ suites = sorted(p.stem.removeprefix("bench_") for p in Path(__file__).parent.glo
 if not sys.argv[1:] or any(name.partition(".")[0] not in suites for name in sys.argv[1:]):
     sys.exit(f"usage: python -m tests.benchmarks SUITE[.PART] ...\nsuites: {', '.join(suites)}")
 
-print("| Work | isn_dask | Beside | Result | Goal |\n|---|---|---|---|---|")
 for name in sys.argv[1:]:
     suite, _, wanted = name.partition(".")
     parts = {p.__name__: p for p in importlib.import_module(f"{__package__}.bench_{suite}").PARTS}

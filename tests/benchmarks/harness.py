@@ -17,6 +17,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 
+_HEADER = ["Work", "isn_dask", "Beside", "Result", "Goal"]
+_open_table = []
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -58,9 +61,36 @@ def within(work, ours, floor_name, floor, goal):
 
 
 def row(work, ours, beside, figure, goal, met):
-    print(
-        f"| {work} | {ours} | {beside} | {figure} | {goal}{'' if met else ', missed'} |", flush=True
+    _line(_HEADER, [work, ours, beside, figure, f"{goal}{'' if met else ', missed'}"])
+
+
+def grid(title, columns):
+    """Print functions by inputs. `columns` maps each input to {function: (seconds, floor)}."""
+    for name in dict.fromkeys(name for column in columns.values() for name in column):
+        _line(
+            [title, *columns],
+            [name, *(cell(*c[name]) if name in c else "" for c in columns.values())],
+        )
+
+
+def cell(seconds, floor):
+    """A time and its ratio to the floor, in bold if that is over 3. Under 50 ms needs no floor."""
+    time = f"{seconds * 1e3:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+    if seconds <= 0.05:
+        return time
+    text = (
+        f"{time}, {seconds / floor:.1f}×"
+        if seconds < 10 * floor
+        else f"{time}, {seconds / floor:,.0f}×"
     )
+    return f"**{text}**" if seconds > 3 * floor else text
+
+
+def _line(header, cells):
+    if header != _open_table:
+        _open_table[:] = header
+        print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def _peak_bytes():
