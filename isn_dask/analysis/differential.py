@@ -19,7 +19,6 @@ from isn_dask.engine.reduce import Piece, Totals, add_totals, reduce_columns
 from isn_dask.engine.selection import check_fits, features_of
 from isn_dask.errors import InputError
 from isn_dask.fusion.options import one_of, whole_number
-from isn_dask.kernels.columns import group_sums
 from isn_dask.notes import counted, note, recording
 from isn_dask.schema import FEATURE, NOTES, is_networks
 
@@ -211,8 +210,7 @@ def _add_tests(
     totals: Totals,
     piece: Piece,
 ) -> None:
-    values = floats(piece.values)
-    fit = Fit(design, values)
+    fit = Fit(design, floats(piece.values))
     t = fit.t(prior)
     found = {"difference": fit.explained / fit.length, "t": t, "df": fit.df}
     totals["tested"] = totals.get("tested", 0) + np.count_nonzero(~np.isnan(t))
@@ -221,22 +219,13 @@ def _add_tests(
     else:
         largest, found["reached"] = fit.null(prior, contrasts)
         totals["largest"] = np.maximum(totals.get("largest", 0), largest)
-    details = partial(_details, design, values, found)
+    details = partial(_details, fit, found)
     totals.setdefault("top", Top(size)).offer(abs(t), piece.columns, details)
 
 
-def _details(design: Design, values: np.ndarray, found: Columns, chosen: np.ndarray) -> Columns:
-    sums = np.zeros((3, 2, len(chosen)))
-    part = values.take(chosen, axis=1)
-    if design.pairs is not None and np.isnan(part).any():  # a gap takes its partner out too
-        part[design.pairs] = np.where(
-            np.isnan(part[design.pairs]).any(axis=0), np.nan, part[design.pairs]
-        )
-    group_sums(part, np.zeros(len(chosen)), design.is_case.astype(np.int64), sums)
-    reference, case = sums[1] / sums[0]
-    samples = sums[0].sum(axis=0).astype(np.int64)
-    means = {"mean_case": case, "mean_reference": reference, "samples": samples}
-    return {name: column[chosen] for name, column in found.items()} | means
+def _details(fit: Fit, found: Columns, chosen: np.ndarray) -> Columns:
+    means = zip(("mean_case", "mean_reference", "samples"), fit.means(chosen), strict=True)
+    return {name: column[chosen] for name, column in found.items()} | dict(means)
 
 
 def _settled(totals: Totals) -> Totals:

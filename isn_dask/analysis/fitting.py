@@ -14,7 +14,15 @@ from isn_dask.analysis.design import DEPENDENT, Design
 from isn_dask.analysis.inputs import infinite_weights
 from isn_dask.analysis.moderation import Prior
 from isn_dask.engine.blocks import as_key, cut
-from isn_dask.kernels.columns import project, remove_terms, scaled_residuals, sizes_of_t, tally
+from isn_dask.kernels.columns import (
+    group_sums,
+    project,
+    remove_terms,
+    scaled_residuals,
+    sizes_of_t,
+    split_gaps,
+    tally,
+)
 
 _ROUNDING = 1e-13  # the share of a sum of squares that subtracting from it can leave
 _TIE = 1e-5  # above the error of a float32 product, so that a tie always counts against a finding
@@ -26,7 +34,7 @@ class Fit:
     """The model on each column. A column with gaps has the model of its own samples."""
 
     def __init__(self, design: Design, values: np.ndarray) -> None:
-        self.design, self.values = design, design.units(values)
+        self.design, self.given, self.values = design, values, design.units(values)
         n, width = self.values.shape
         # With an intercept, any of a column's values can stand for its level.
         self.shift = self.values[0].astype(np.float64) if design.pairs is None else np.zeros(width)
@@ -39,7 +47,8 @@ class Fit:
         self.length = np.full(width, design.length)  # NaN where the groups cannot be compared
         self.df = np.full(width, n - len(basis))
         if len(self.gappy):
-            self.gaps = _Gaps(design, self.values.take(self.gappy, axis=1))
+            gappy = self.values if len(self.gappy) == width else self.values.take(self.gappy, 1)
+            self.gaps = _Gaps(design, gappy)
             terms = self.gaps.terms(basis[-1:])
             (products,), (left,) = self.gaps.along(basis[-1:], terms, slice(0, None))
             length = np.sqrt(np.where(left > DEPENDENT, left, np.nan))
@@ -56,6 +65,22 @@ class Fit:
         with np.errstate(divide="ignore", invalid="ignore"):
             t = self.explained / np.sqrt(prior.moderated(self.residual, self.df))
         return np.where(np.isnan(self.length), np.nan, t)
+
+    def means(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Some columns' plain means in the case and in the reference, and their sample counts."""
+        design, n = self.design, len(self.given)
+        if design.pairs is None and len(design.nuisance) == 1 and not len(self.gappy):
+            mean = self.shift[chosen] + self.on_nuisance[0, chosen] * design.nuisance[0, 0]
+            difference, share = self.explained[chosen] / design.length, design.is_case.mean()
+            reference = mean - share * difference
+            return reference + difference, reference, np.full(len(chosen), n)
+        sums, part = np.zeros((3, 2, len(chosen))), self.given.take(chosen, axis=1)
+        if design.pairs is not None and len(self.gappy):  # a gap takes its partner out too
+            both = part[design.pairs]
+            part[design.pairs] = np.where(np.isnan(both).any(axis=0), np.nan, both)
+        group_sums(part, np.zeros(len(chosen)), design.is_case.astype(np.int64), sums)
+        reference, case = sums[1] / sums[0]
+        return case, reference, sums[0].sum(axis=0).astype(np.int64)
 
     def null(self, prior: Prior, contrasts: "Contrasts") -> tuple[np.ndarray, np.ndarray]:
         """Each contrast's largest |t| over the columns, and how many reach each column's own."""
@@ -129,18 +154,14 @@ class _Gaps:
     """
 
     def __init__(self, design: Design, values: np.ndarray) -> None:
-        lost = np.isnan(values)
-        seen = len(values) - lost.sum(axis=0)
-        self.y = np.where(lost, 0, values).astype(np.float64)
-        with np.errstate(invalid="ignore", over="ignore"):
-            if design.pairs is None:
-                self.y -= self.y.sum(axis=0) / np.maximum(seen, 1)
-                self.y[lost] = 0
-            self.squares = np.einsum("ie,ie->e", self.y, self.y)
+        self.y, lost = np.empty(values.shape), np.empty(values.shape)
+        seen, _, self.squares = sums = np.zeros((3, values.shape[1]))
+        split_gaps(values, design.pairs is None, self.y, lost, sums)
         if not np.isfinite(self.squares).all():
             raise infinite_weights()
-        self.rows = np.flatnonzero(lost.any(axis=1))
-        self.lost, self.nuisance = lost[self.rows].astype(np.float64), design.nuisance[:, self.rows]
+        self.rows = np.flatnonzero(np.isnan(values).any(axis=1))
+        self.lost = lost if len(self.rows) == len(lost) else lost[self.rows]
+        self.nuisance = design.nuisance[:, self.rows]
         # Gram-Schmidt in each column, without the terms that its samples cannot tell apart.
         k, width = len(self.nuisance), values.shape[1]
         self.factor, self.on_nuisance = np.zeros((k, k, width)), np.zeros((k, width))
@@ -159,7 +180,7 @@ class _Gaps:
             self.factor[a, a] = 1 / np.sqrt(np.where(squares[0] > DEPENDENT, squares[0], np.inf))
             self.on_nuisance[a] = products[0] * self.factor[a, a]
         self.total = self.squares - np.einsum("ae,ae->e", self.on_nuisance, self.on_nuisance)
-        self.free = seen - np.count_nonzero(self.factor.diagonal(), axis=1)
+        self.free = seen.astype(np.int64) - np.count_nonzero(self.factor.diagonal(), axis=1)
 
     def terms(self, contrasts: np.ndarray) -> np.ndarray:
         """What each gap takes from the contrasts' products with themselves and the nuisance."""

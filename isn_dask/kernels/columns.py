@@ -48,6 +48,33 @@ def _project(
 
 
 @kernel
+def split_gaps(
+    values: np.ndarray, centre: bool, y: np.ndarray, lost: np.ndarray, sums: np.ndarray
+) -> None:
+    """`y` gets the values, centred if asked, with 0 at gaps, and `lost` 1 there and 0 elsewhere.
+
+    The rows of `sums` start at 0 and get each column's count, what was subtracted, and Σy².
+    """
+    count, level, squares = sums[0], sums[1], sums[2]
+    for i in range(len(values)):
+        row, gaps = values[i], lost[i]
+        for e in range(len(row)):
+            seen = row[e] == row[e]
+            gaps[e] = 0.0 if seen else 1.0
+            count[e] += 1.0 if seen else 0.0
+            level[e] += row[e] if seen else 0.0
+    for e in range(len(level)):
+        level[e] = level[e] / max(count[e], 1.0) if centre else 0.0
+    for i in range(len(values)):
+        row, result = values[i], y[i]
+        for e in range(len(row)):
+            rest = row[e] - level[e]
+            rest = rest if row[e] == row[e] else 0.0
+            result[e] = rest
+            squares[e] += rest * rest
+
+
+@kernel
 def scaled_residuals(
     values: np.ndarray,
     shift: np.ndarray,

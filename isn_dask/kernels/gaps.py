@@ -3,6 +3,7 @@
 import numpy as np
 
 from isn_dask.kernels.jit import kernel, summing_kernel
+from isn_dask.kernels.variants import is_everyone
 
 LEAST_REMAINDER = 0.05  # of a sum of squares, below which subtracting from it costs digits
 
@@ -22,10 +23,16 @@ def pearson_left_out(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The correlations without each of `samples`, and which pairs need the raw values instead."""
     out, unsafe = np.empty((len(source), len(samples))), np.empty(len(source), bool)
-    everyone = len(samples) == z.shape[1] and bool((samples[1:] > samples[:-1]).all())
     ends = source.view(np.uint32), target.view(np.uint32)
-    _left_out(z, *ends, samples.view(np.uint64), everyone, out, unsafe)
+    _left_out(z, *ends, samples.view(np.uint64), is_everyone(samples, z), out, unsafe)
     return out, unsafe
+
+
+def shared_rows(values: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The rows of the sources and then of the targets, each with the gaps of both."""
+    out = np.empty((2, len(source), values.shape[1]))
+    _share(values, source, target, out[0], out[1])
+    return out.reshape(-1, values.shape[1])
 
 
 def typical(values: np.ndarray, rule: str) -> np.ndarray:
@@ -47,6 +54,16 @@ def keep_whole(shared: np.ndarray, whole: np.ndarray, without: np.ndarray) -> No
         for q in range(without.shape[1]):
             value = without[e, q]
             without[e, q] = value if shared[e, q] else same
+
+
+@kernel
+def _share(
+    values: np.ndarray, source: np.ndarray, target: np.ndarray, left: np.ndarray, right: np.ndarray
+) -> None:
+    for e in range(len(source)):
+        x, y = values[source[e]], values[target[e]]
+        for q in range(len(x)):
+            left[e, q], right[e, q] = x[q] + 0.0 * y[q], y[q] + 0.0 * x[q]
 
 
 @kernel

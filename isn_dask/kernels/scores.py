@@ -11,7 +11,6 @@ from isn_dask.kernels.variants import MOST_VARIANTS, SPARE_ROWS, SUM_LENGTH, Var
 
 LEAST_REMAINDER = 0.05  # of the variance, without a sample. Below it, that sample gets a variant.
 MOST_LEVELS = MOST_VARIANTS - 1
-GAP = 255
 
 
 def pearson(values: np.ndarray) -> np.ndarray:
@@ -54,7 +53,7 @@ def dot_variants(values: np.ndarray) -> Variants:
 
 def biweight_variants(values: np.ndarray) -> Variants:
     """One for each (median, MAD) that leaving a sample out can give."""
-    variants = _empty(values, MOST_VARIANTS)._replace(mean=np.zeros(values.shape))
+    variants = _empty(values, MOST_VARIANTS)._replace(mean=np.empty(values.shape))
     _biweight_variants(values, np.sort(values), *variants)
     return _trimmed(variants)
 
@@ -73,8 +72,8 @@ def rank_variants(values: np.ndarray) -> Variants | None:
 def _empty(values: np.ndarray, most: int) -> Variants:
     m, n = values.shape
     rows, first = np.empty((m * most + SPARE_ROWS, n)), np.zeros(m + 1, np.int64)
-    choice, scale = np.zeros((m, n), np.uint8), np.full((m, n), np.nan)
-    return Variants(rows, first, choice, scale, np.zeros((m, n)), np.empty((0, 0)))
+    choice, (scale, own) = np.zeros((m, n), np.uint8), np.empty((2, m, n))
+    return Variants(rows, first, choice, scale, own, np.empty((0, 0)))
 
 
 def _trimmed(variants: Variants) -> Variants:
@@ -98,8 +97,8 @@ def _sums(x: np.ndarray) -> tuple[int, float, float]:
 
 
 @kernel
-def _unit(x: np.ndarray, z: np.ndarray) -> tuple[int, float]:
-    """Centre x and scale it to length 1. Returns its count, and its mean at that scale."""
+def _unit(x: np.ndarray, z: np.ndarray) -> int:
+    """Centre x and scale it to length 1. Returns its count, or 0 if it has no spread."""
     origin = np.nan
     for q in range(len(x)):
         origin = x[q]
@@ -110,10 +109,10 @@ def _unit(x: np.ndarray, z: np.ndarray) -> tuple[int, float]:
         differs |= (x[q] < origin) | (x[q] > origin)
     if not differs:
         z[:] = 0
-        return 0, np.nan
+        return 0
     # Differences from one of the values lose no digits to an offset. Squares that leave float64's
     # range are redone at an exactly rescaled size.
-    scale, count, shift, squares = 1.0, 0, 0.0, 0.0
+    scale, count, total, squares = 1.0, 0, 0.0, 0.0
     for _ in range(3):
         for q in range(len(x)):
             z[q] = x[q] * scale - origin * scale
@@ -128,13 +127,13 @@ def _unit(x: np.ndarray, z: np.ndarray) -> tuple[int, float]:
     inverse, residue = 1.0 / np.sqrt(squares), total / count
     for q in range(len(x)):
         z[q] = (z[q] - residue) * inverse if z[q] == z[q] else 0.0
-    return count, (origin * scale + shift) * inverse
+    return count
 
 
 @kernel
 def _unit_rows(values: np.ndarray, out: np.ndarray) -> None:
     for j in range(len(values)):
-        if not _unit(values[j], out[j])[0]:
+        if not _unit(values[j], out[j]):
             out[j] = np.nan
 
 
@@ -143,33 +142,56 @@ def _add_centred(
     scores: np.ndarray,
     members: np.ndarray,
     rows: np.ndarray,
-    first: np.ndarray,
-    j: int,
+    number: int,
     choice: np.ndarray,
+    means: np.ndarray,
+) -> int:
+    """Add variant `number`, which is centred anew without each of `members`; return the next."""
+    z, far = rows[number], False
+    count = _unit(scores, z)
+    most = (1.0 - LEAST_REMAINDER) * (count - 1) / count
+    means[number, 0], means[number, 1] = 0.0 if count else np.nan, 0.0
+    for q in range(len(z)):
+        choice[q] += number * members[q]
+        far |= members[q] & (z[q] * z[q] > most)
+    if not (far and count):
+        return number + 1
+    q = 0
+    while not (members[q] & (z[q] * z[q] > most)):
+        q += 1
+    kept, scores[q] = scores[q], np.nan
+    count = _unit(scores, rows[number + 1])
+    means[number + 1, 0], means[number + 1, 1] = 0.0 if count else np.nan, 0.0
+    scores[q], choice[q] = kept, number + 1
+    return number + 2
+
+
+@kernel
+def _finish(
+    x: np.ndarray,
+    rows: np.ndarray,
+    choice: np.ndarray,
+    means: np.ndarray,
     scale: np.ndarray,
     own: np.ndarray,
+    mean: np.ndarray,
 ) -> None:
-    """Give feature j a variant that is centred anew without each of `members`."""
-    z, number, extreme = rows[first[j + 1]], first[j + 1] - first[j], -1
-    count, _ = _unit(scores, z)
-    first[j + 1] += 1
-    if not count:
-        return
+    """One feature's factors, from the `rows` of its variants.
+
+    Without a sample whose score is z, variant v has lost a mean of `means[v, 0] − means[v, 1]·z`.
+    That is 0 if it is meant to be centred, and NaN if it is undefined.
+    """
+    count = _sums(x)[0]
     root = np.sqrt(count / (count - 1))
-    for q in range(len(z)):
-        rest = 1.0 - (root * z[q]) ** 2
-        inverse = 1.0 / np.sqrt(rest)
-        choice[j, q] = number if members[q] else choice[j, q]
-        scale[j, q] = inverse if members[q] else scale[j, q]
-        own[j, q] = root * z[q] * inverse if members[q] else own[j, q]
-        extreme = max(extreme, q if members[q] & (rest < LEAST_REMAINDER) else -1)
-    if extreme >= 0:
-        kept, scores[extreme] = scores[extreme], np.nan
-        count, _ = _unit(scores, rows[first[j + 1]])
-        scores[extreme] = kept
-        first[j + 1] += 1
-        choice[j, extreme], own[j, extreme] = number + 1, 0.0
-        scale[j, extreme] = 1.0 if count else np.nan
+    for q in range(len(x)):
+        v = choice[q]
+        own[q], mean[q] = root * rows[v, q], means[v, 0] - means[v, 1] * rows[v, q]
+    for q in range(len(x)):
+        z, level = own[q], mean[q]
+        inverse = 1.0 / np.sqrt(1.0 - z * z + level * level + 0.0 * x[q])
+        defined = inverse == inverse
+        scale[q] = inverse
+        own[q], mean[q] = z * inverse if defined else 0.0, level * inverse if defined else 0.0
 
 
 @kernel
@@ -183,11 +205,13 @@ def _pearson_variants(
     mean: np.ndarray,
 ) -> None:
     scores, members = np.empty(values.shape[1]), np.empty(values.shape[1], np.bool_)
+    means = np.empty((MOST_VARIANTS, 2))
     for j in range(len(values)):
-        first[j + 1] = first[j]
-        for q in range(len(scores)):
-            scores[q], members[q] = values[j, q], values[j, q] == values[j, q]
-        _add_centred(scores, members, rows, first, j, choice, scale, own)
+        x, its_rows, number = values[j], rows[first[j] :], np.int64(0)
+        for q in range(len(x)):
+            scores[q], members[q] = x[q], x[q] == x[q]
+        first[j + 1] = first[j] + _add_centred(scores, members, its_rows, number, choice[j], means)
+        _finish(x, its_rows, choice[j], means, scale[j], own[j], scores)
 
 
 @kernel
@@ -203,7 +227,7 @@ def _rank_variants(
 ) -> None:
     n = values.shape[1]
     ranks, scores, members = np.empty(n), np.empty(n), np.empty(n, np.bool_)
-    starts = np.zeros(MOST_LEVELS + 1, np.int64)
+    starts, means = np.zeros(MOST_LEVELS + 1, np.int64), np.empty((MOST_VARIANTS, 2))
     for j in range(len(values)):
         x, levels, count = values[j], 1, _sums(ordered[j])[0]
         for i in range(1, count):
@@ -211,18 +235,21 @@ def _rank_variants(
                 starts[levels] = i
                 levels += 1
         starts[levels] = count
-        ranks[:] = np.nan
+        for q in range(n):
+            ranks[q] = 0.0 * x[q]
         for v in range(levels):
-            level, twice_rank = ordered[j, starts[v]], starts[v] + starts[v + 1]
+            level, twice_rank = ordered[j, starts[v]], float(starts[v] + starts[v + 1])
             for q in range(n):
-                ranks[q] = twice_rank if x[q] == level else ranks[q]
-        first[j + 1] = first[j]
+                ranks[q] += twice_rank if x[q] == level else 0.0
+        its_rows, number = rows[first[j] :], np.int64(0)
         for v in range(levels):
             level = ordered[j, starts[v]]
             for q in range(n):
                 scores[q] = ranks[q] - (x[q] > level) + (x[q] < level)
                 members[q] = x[q] == level
-            _add_centred(scores, members, rows, first, j, choice, scale, own)
+            number = _add_centred(scores, members, its_rows, number, choice[j], means)
+        first[j + 1] = first[j] + number
+        _finish(x, its_rows, choice[j], means, scale[j], own[j], scores)
 
 
 @kernel
@@ -258,7 +285,7 @@ def _biweight_rows(values: np.ndarray, ordered: np.ndarray, out: np.ndarray) -> 
             inverse = 1.0 / np.sqrt(_sums(z)[2])
             for q in range(len(z)):
                 z[q] = z[q] * inverse if z[q] == z[q] else 0.0
-        elif not _unit(values[j], z)[0]:
+        elif not _unit(values[j], z):
             z[:] = np.nan
 
 
@@ -274,63 +301,79 @@ def _biweight_variants(
     mean: np.ndarray,
 ) -> None:
     n = values.shape[1]
-    scores, members, labels = np.empty(n), np.empty(n, np.bool_), np.empty(n, np.uint8)
-    found = np.empty((MOST_VARIANTS, 3))
+    scores, members, cases = np.empty(n), np.empty(n, np.bool_), np.empty(n, np.int32)
+    found, means = np.empty((MOST_VARIANTS, 3)), np.empty((MOST_VARIANTS, 2))
+    masks = np.empty(MOST_VARIANTS, np.int32)
     for j in range(len(values)):
-        first[j + 1] = first[j]
-        for v in range(_label(values[j], ordered[j], labels, found)):
-            for q in range(n):
-                scores[q], members[q] = values[j, q], labels[q] == v
+        x, its_rows, its_choice, number = values[j], rows[first[j] :], choice[j], np.int64(0)
+        for v in range(_centres(x, ordered[j], cases, found, masks)):
+            mask, z = masks[v], its_rows[number]
             if found[v, 2] == 0:
-                _add_centred(scores, members, rows, first, j, choice, scale, own)
+                for q in range(n):
+                    scores[q], members[q] = x[q], cases[q] & mask != 0
+                number = _add_centred(scores, members, its_rows, number, its_choice, means)
                 continue
-            # Biweights are bounded, so no sample holds nearly all of their length.
-            _biweights(values[j], found[v, 0], found[v, 1], found[v, 2], scores)
-            z, number = rows[first[j + 1]], first[j + 1] - first[j]
-            count, centre = _unit(scores, z)
-            first[j + 1] += 1
-            root, others = np.sqrt(count / (count - 1)), np.sqrt(count - 1)
+            # Biweights are bounded, so no sample holds nearly all of their length. Their median is
+            # 0, so their mean is small beside their spread.
+            _biweights(x, found[v, 0], found[v, 1], found[v, 2], scores)
+            count, total, squares = _sums(scores)
+            centre, others = total / count, np.sqrt(count - 1)
+            inverse = 1.0 / np.sqrt(squares - total * centre)
             for q in range(n):
-                level = others * centre - z[q] * (1.0 / others)
-                inverse = 1.0 / np.sqrt(1.0 - (root * z[q]) ** 2 + level * level)
-                choice[j, q] = number if members[q] else choice[j, q]
-                scale[j, q] = inverse if members[q] else scale[j, q]
-                own[j, q] = root * z[q] * inverse if members[q] else own[j, q]
-                mean[j, q] = level * inverse if members[q] else mean[j, q]
+                z[q] = (scores[q] - centre) * inverse if scores[q] == scores[q] else 0.0
+            for q in range(n):
+                its_choice[q] += number * (cases[q] & mask != 0)
+            means[number, 0], means[number, 1] = others * centre * inverse, 1.0 / others
+            number += 1
+        first[j + 1] = first[j] + number
+        _finish(x, its_rows, its_choice, means, scale[j], own[j], mean[j])
 
 
 @kernel
-def _label(x: np.ndarray, s: np.ndarray, labels: np.ndarray, found: np.ndarray) -> int:
-    """List the distinct (low, half, MAD) without each sample, and label the samples by them.
+def _centres(
+    x: np.ndarray, s: np.ndarray, cases: np.ndarray, found: np.ndarray, masks: np.ndarray
+) -> int:
+    """List the distinct (low, half, MAD) without each sample in `found`. `s` is `x` in order.
 
     The middle of the others moves up by one place if what was left out lies at or below it. That
-    gives three cases for the median, and within each three for the MAD. `s` is `x` in order.
+    gives three cases for the median, and within each three for the MAD. `cases` gets one of nine
+    bits for each sample, and `masks` the bits that lead to each entry of `found`.
     """
     count, total = _sums(s)[0], 0
-    labels[:] = GAP
+    for q in range(len(x)):
+        cases[q] = 0
     if count < 3:
-        found[0] = 0.0
+        found[0, 2], masks[0] = 0.0, 0
         return 1
     below, above = (count - 2) // 2, (count - 1) // 2
+    lower, upper = s[below], s[above]
     for case in range(3):
+        if case == 1 and lower == upper:
+            continue
         low = s[below + case // 2]
         half = (s[above + (case + 1) // 2] - low) / 2
         near, far = _deviation(s, count, low, half, below), _deviation(s, count, low, half, above)
-        for spread in range(3 if below < above or case != 1 else 0):
-            mad = _deviation(s, count, low, half, below + spread // 2) / 2
-            mad += _deviation(s, count, low, half, above + (spread + 1) // 2) / 2
+        start = upper if case == 0 else lower if case == 1 else -np.inf
+        stop = np.inf if case == 0 else upper if case == 1 else lower
+        bit, used = 1 << 3 * case, 0
+        for q in range(len(x)):
+            distance = abs((x[q] - low) - half)
+            own = 4 * bit if distance <= near else 2 * bit if distance <= far else bit
+            own *= (x[q] > start) & (x[q] <= stop)
+            cases[q] += own
+            used |= own
+        beyond = _deviation(s, count, low, half, above + 1)
+        between = far if below < above else beyond
+        for spread in range(3):
+            if not used & bit << spread:
+                continue
+            mad = (between if spread == 2 else near) / 2 + (beyond if spread else far) / 2
             key = (low, half, mad) if mad > 0 else (0.0, 0.0, 0.0)
             v = 0
             while v < total and (found[v, 0], found[v, 1], found[v, 2]) != key:
                 v += 1
-            lower, upper, used = s[below], s[above], False
-            for q in range(len(x)):
-                distance = abs((x[q] - low) - half)
-                member = (x[q] == x[q]) & ((x[q] <= lower) + (x[q] <= upper) == case)
-                member &= (distance <= near) + (distance <= far) == spread
-                labels[q] = v if member else labels[q]
-                used |= member
-            if used and v == total:
+            if v == total:
                 found[v, 0], found[v, 1], found[v, 2] = key
-                total += 1
+                masks[v], total = 0, total + 1
+            masks[v] |= bit << spread
     return total

@@ -37,7 +37,9 @@ class Variants(NamedTuple):
     def left_out(self, source: np.ndarray, target: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """The measure of each pair without each of `samples`, (pairs, samples)."""
         out = np.empty((len(source), len(samples)))
-        _left_out(*self, source, target, samples.view(np.uint64), out)
+        _left_out(
+            *self, source, target, samples.view(np.uint64), is_everyone(samples, self.scale), out
+        )
         return out
 
     def part(self, features: np.ndarray, samples: np.ndarray) -> "Variants":
@@ -48,6 +50,11 @@ class Variants(NamedTuple):
             if len(array):
                 parts[-1][features] = array[features[:, None], samples]
         return Variants(self.rows, self.first, *parts)
+
+
+def is_everyone(samples: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether `samples` are the columns of `rows`, in order, so that loops need no gather."""
+    return len(samples) == rows.shape[1] and bool((samples[1:] > samples[:-1]).all())
 
 
 def plain(scores: np.ndarray) -> Variants:
@@ -151,13 +158,15 @@ def _left_out(
     source: np.ndarray,
     target: np.ndarray,
     samples: np.ndarray,
+    everyone: bool,
     out: np.ndarray,
 ) -> None:
     products = np.empty((MOST_VARIANTS, MOST_VARIANTS))
     for e in range(len(source)):
         j, k = np.uint32(source[e]), np.uint32(target[e])
         a, a_end, b, b_end = first[j], first[j + 1], first[k], first[k + 1]
-        if a_end - a == b_end - b == 1:
+        single = a_end - a == b_end - b == 1
+        if single:
             products[0, 0] = _product(rows, a, b)
         elif len(samples) <= 4:
             for q in samples:
@@ -165,11 +174,22 @@ def _left_out(
                 products[v, w] = _product(rows, a + v, b + w)
         else:
             _products(rows, a, a_end, b, b_end, products)
-        for i in range(len(samples)):
-            q = samples[i]
-            value = products[choice[j, q], choice[k, q]] * scale[j, q] * scale[k, q]
-            value -= own[j, q] * own[k, q]
-            out[e, i] = value + mean[j, q] * mean[k, q] if len(mean) else value
+        if not everyone:
+            for i in range(len(samples)):
+                q = samples[i]
+                value = products[choice[j, q], choice[k, q]] * scale[j, q] * scale[k, q]
+                value -= own[j, q] * own[k, q]
+                out[e, i] = value + mean[j, q] * mean[k, q] if len(mean) else value
+            continue
+        row, only = out[e], products[0, 0]
+        for q in range(0 if single else len(row)):
+            row[q] = products[choice[j, q], choice[k, q]]
+        for q in range(len(row)):
+            row[q] = (only if single else row[q]) * scale[j, q] * scale[k, q] - own[j, q] * own[
+                k, q
+            ]
+        for q in range(len(row) if len(mean) else 0):
+            row[q] += mean[j, q] * mean[k, q]
 
 
 @kernel

@@ -64,10 +64,10 @@ MEASURES = {
         Measure(
             "spearman",
             ranks.scores,
-            ranks.rank,
+            ranks.factors,
             scores.rank_variants,
             statistics_bytes=44,
-            cost=8e-9,
+            cost=6e-9,
         ),
         Measure(
             "bicor",

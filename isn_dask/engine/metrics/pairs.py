@@ -7,15 +7,15 @@ import numpy as np
 
 from isn_dask.engine.metrics.measures import Measure
 from isn_dask.engine.metrics.nodes import LEAST_SAMPLES, Presence, tiles
-from isn_dask.kernels import gaps
+from isn_dask.kernels import gaps, ranks
 from isn_dask.kernels.pearson import row_products
-from isn_dask.kernels.ranks import Ranks
 
 
 def pairs(measure: Measure, values: np.ndarray, leave_out: bool) -> "Pairs":
     """The associations between the rows of `values`."""
     presence = Presence(values == values)
     kind = _GappyPearson if presence.has_gaps and measure.name == "pearson" else Pairs
+    kind = _Spearman if measure.name == "spearman" else kind
     return kind(measure, values, presence, leave_out)
 
 
@@ -35,8 +35,8 @@ class Pairs:
         counts = self.counts(source, target)
         out, redo = self._quick_whole(source, target, counts)
         out[counts < LEAST_SAMPLES] = np.nan
-        for part, values in self._shared(source, target, redo & (counts >= LEAST_SAMPLES)):
-            scores = self.measure.scores(values)
+        for part in self._parts(redo & (counts >= LEAST_SAMPLES)):
+            scores = self._shared_scores(source[part], target[part])
             out[part] = np.einsum("ei,ei->e", scores[: len(part)], scores[len(part) :])
         return out
 
@@ -46,18 +46,15 @@ class Pairs:
         counts = self.counts(source, target)
         out, redo = self._quick_left_out(source, target, counts, samples)
         out[counts < LEAST_SAMPLES] = np.nan
-        for part, values in self._shared(source, target, redo & (counts >= LEAST_SAMPLES)):
-            first, second = np.arange(len(values), dtype=np.int32).reshape(2, -1)
-            out[part] = self.measure.factors(values).left_out(first, second, samples)
+        for part in self._parts(redo & (counts >= LEAST_SAMPLES)):
+            factors = self._shared_factors(source[part], target[part])
+            first, second = np.arange(2 * len(part), dtype=np.int32).reshape(2, -1)
+            out[part] = factors.left_out(first, second, samples)
         return out
 
     def _prepare(self, leave_out: bool) -> None:
-        factors: Any = None
-        if leave_out:
-            factors = self.measure.factors(self.values)
-        ranked = isinstance(factors, Ranks)  # then the sorting is done already
-        self._scores = factors.scores() if ranked else self.measure.scores(self.values)
-        self._factors: Any = factors
+        self._factors: Any = self.measure.factors(self.values) if leave_out else None
+        self._scores = self.measure.scores(self.values)
 
     def _quick_whole(
         self, source: np.ndarray, target: np.ndarray, counts: np.ndarray
@@ -68,7 +65,10 @@ class Pairs:
     def _quick_left_out(
         self, source: np.ndarray, target: np.ndarray, counts: np.ndarray, samples: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        out, differ = np.empty((len(source), len(samples))), self._differ(source, target, counts)
+        differ = self._differ(source, target, counts)
+        if not differ.any():
+            return self._factors.left_out(source, target, samples), differ
+        out = np.empty((len(source), len(samples)))
         out[~differ] = self._factors.left_out(source[~differ], target[~differ], samples)
         return out, differ
 
@@ -76,16 +76,30 @@ class Pairs:
         own = np.maximum(self.presence.observed[source], self.presence.observed[target])
         return (counts < own) & self.measure.is_correlation
 
-    def _shared(
-        self, source: np.ndarray, target: np.ndarray, chosen: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Some of the chosen pairs: their sources and then their targets, each with both's gaps."""
+    def _parts(self, chosen: np.ndarray) -> Iterator[np.ndarray]:
         positions = np.flatnonzero(chosen)
-        for tile in tiles(len(positions), 4 * self.values.shape[1]):
-            part = positions[tile]
-            values = self.values[np.stack([source[part], target[part]])]
-            values += 0 * values[::-1]
-            yield part, values.reshape(2 * len(part), -1)
+        return (positions[tile] for tile in tiles(len(positions), 2 * self.values.shape[1]))
+
+    def _shared_scores(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Of the sources and then the targets, each on the samples that its pair shares."""
+        return self.measure.scores(gaps.shared_rows(self.values, source, target))
+
+    def _shared_factors(self, source: np.ndarray, target: np.ndarray) -> Any:
+        return self.measure.factors(gaps.shared_rows(self.values, source, target))
+
+
+class _Spearman(Pairs):
+    """One sort for each feature serves its scores, its factors and all its pairs."""
+
+    def _prepare(self, leave_out: bool) -> None:
+        found = ranks.rank(self.values)
+        self._factors, self._scores = found.scaled() if leave_out else found, found.scores()
+
+    def _shared_scores(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return self._factors.shared(source, target).scores()
+
+    def _shared_factors(self, source: np.ndarray, target: np.ndarray) -> Any:
+        return self._factors.shared(source, target).scaled()
 
 
 class _GappyPearson(Pairs):
