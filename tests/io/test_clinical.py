@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,6 +74,21 @@ def test_usual_names_and_spellings(text, options, write):
 def test_nothing_ambiguous_is_guessed(text, options, message, write):
     with pytest.raises(isn.InputError, match=f"table.tsv.*{message}"):
         isn.read_clinical(write(text), **options)
+
+
+def test_command_joins_views_and_survival(formats, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(formats / "clinical")
+    run = "subtype", "--values", "../clean.tsv", "--values", "tcga_second_view.tsv", "-o", tmp_path
+    run += "--samples-in", "columns", "--clusters", 2
+    assert "barcodes of different lengths" in command(*run, code=1)
+    assert "'TCGA-ZZ-0001-11A-01R-A000-13'" in command(*run, "--barcodes", "patient", code=1)
+    tests = []
+    for name in ("clean_clinical.tsv", "cbioportal_clinical_patient.txt"):
+        output = command(*run, "--barcodes", "sample", "--survival", name, "--overwrite")
+        tests += re.findall(r"log-rank p = .*", output)
+    assert len(tests) == 2
+    assert tests[0] == tests[1]
+    assert len(pd.read_csv(tmp_path / "subtypes.tsv", sep="\t")) == 7
 
 
 def test_labels(formats, write):

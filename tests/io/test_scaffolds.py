@@ -177,6 +177,13 @@ def test_a_map_of_other_ids_shows_both_sides(edges):
         isn.read_scaffold("scaffolds/huri.tsv", id_map="expression/geo_platform.txt")
 
 
+def test_map_to_chooses_the_column(edges):
+    entrez = isn.read_scaffold("clean_edges.tsv", id_map="gene_ids.tsv", map_to="entrez")
+    assert entrez.iloc[0].tolist() == ["7157", "4193"]
+    with pytest.raises(isn.InputError, match="--id-map"):
+        isn.read_scaffold("clean_edges.tsv", map_to="entrez")
+
+
 def test_huri_meets_gbm_in_232_pairs(shared):
     folder = shared / "data/huri"
     scaffold = isn.read_scaffold(folder / "HuRI.tsv", id_map=folder / "ensembl_to_symbol.tsv")

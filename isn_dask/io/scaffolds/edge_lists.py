@@ -91,7 +91,7 @@ def from_sheet(sheet: Sheet, options: Options) -> Edges:
 
 def _plain_columns(sheet: Sheet) -> tuple[list[int], list[int]]:
     """The two columns of nodes in a plain list, and that of scores if there is one."""
-    sheet.find_header("source|target")
+    sheet.find_header("source")
     ends, score = _named_ends(sheet.keys), _score(sheet.keys)
     naming = option("columns", sheet.flags)
     if ends in ([0, 1], [1, 0]) and not score and _is_like_a_row(sheet):

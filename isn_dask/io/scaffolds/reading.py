@@ -63,7 +63,7 @@ def read_scaffold(
             name, edges = "The scaffold", edge_lists.from_object(path, columns, scored)
         elif files.is_folder(path):
             stored = stores.open_scaffold(path)
-            if id_map is None and min_score is None:
+            if id_map is None and map_to is None and min_score is None:
                 return stored
             name, edges = shown(path), edge_lists.from_object(stored, None, scored)
         elif files.suffix(path) in files.PARQUET:
@@ -83,6 +83,8 @@ def read_scaffold(
         if id_map is None and edges.id_map and not edges.nodes.isin(hints).any():
             id_map = edges.id_map
             note(f"{name}: naming the nodes from {shown(id_map)}.")
+        if id_map is None and map_to is not None:
+            raise InputError(f"{option('map_to')} names a column of {option('id_map')}. Give both.")
         if id_map is not None:
             found = translate(
                 edges.nodes, id_map, name, target=map_to, target_hints=hints, encoding=encoding
