@@ -173,7 +173,7 @@ class Sheet(Text):
         )
         first, empty = self._start + 1, True
         # Numbers are fastest in blocks that fit the cache; ids recur, and each block hashes anew.
-        blocks = self.blocks_after(self._start, 1 if len(numbers) > 2 else 12)
+        blocks = self.blocks_after(self._start, 2 if len(numbers) > 2 else 12)
         try:
             for rows, n_lines in in_threads(parse, blocks):
                 rows.lines += first
