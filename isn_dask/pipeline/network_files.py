@@ -100,7 +100,7 @@ def _split(data: xr.DataArray, controls: pd.Index) -> tuple[xr.DataArray, xr.Dat
 
 
 def _function(name: Any) -> Any:
-    """The function that `FILE.py:NAME` or `MODULE:NAME` stands for; other names stay as they are."""
+    """The function that `FILE.py:NAME` or `MODULE:NAME` stands for, or else the name."""
     if not isinstance(name, str) or ":" not in name:
         return name
     place, _, attribute = name.rpartition(":")

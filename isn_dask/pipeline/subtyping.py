@@ -234,7 +234,7 @@ def _extreme(nets: Mapping[str, Any], labels: pd.Series, journal: Journal) -> pd
             table = table.loc[table["extreme"], ["ratio", "score"]]
             if len(table):
                 note(
-                    f"The networks of {counted(len(table), 'patient')} lie far from everyone's: "
+                    f"Found {counted(len(table), 'patient')} with a network far from everyone's: "
                     f"{some(table.index)}. They were kept."
                 )
                 tables[name] = pd.concat([labels[table.index], table], axis=1).reset_index()

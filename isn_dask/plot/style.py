@@ -1,5 +1,6 @@
 """What all figures share: colours, groups, legends, and text that stays text."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ def display_name(name: Any) -> str:
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
-def legend(ax: Axes, entries: list[tuple[Artist, str]], **options: Any) -> None:
+def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
     """A legend of the first few entries, whose captions are never read as formulas."""
     handles, captions = zip(*entries[:_LEGEND_ENTRIES], strict=True)
     if len(entries) > _LEGEND_ENTRIES:

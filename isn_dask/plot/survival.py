@@ -48,5 +48,7 @@ def kaplan_meier(
 
 
 def _shade(ax: Axes, curve: pd.DataFrame, color: str, rasterized: bool) -> None:
-    bounds = (curve[name].to_numpy() for name in ("time", "lower", "upper"))
-    ax.fill_between(*bounds, step="post", color=color, alpha=0.12, lw=0, rasterized=rasterized)
+    times, low, high = (curve[name].to_numpy() for name in ("time", "lower", "upper"))
+    ax.fill_between(
+        times, low, high, step="post", color=color, alpha=0.12, lw=0, rasterized=rasterized
+    )

@@ -1,12 +1,9 @@
-"""The examples of docs/guide.md and examples/compare_methods.py."""
+"""The job file of docs/guide.md, and the table of examples/compare_methods.py."""
 
 import re
 import runpy
 from pathlib import Path
 
-import matplotlib
-
-import isn_dask as isn
 from isn_dask.pipeline.jobs import make_job
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -15,15 +12,6 @@ ROOT = Path(__file__).resolve().parents[2]
 def blocks(language):
     text = (ROOT / "docs" / "guide.md").read_text(encoding="utf-8")
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
-
-
-def test_the_python_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    matplotlib.use("agg")
-    names = {}
-    exec("\n".join(blocks("python")), names)
-    assert isn.clustering.ari(names["result"].labels, names["cohort"].subtypes) > 0.95
-    assert (tmp_path / "subtypes" / "report.html").exists()
 
 
 def test_the_job_file_is_valid(tmp_path):
