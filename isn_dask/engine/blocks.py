@@ -79,7 +79,7 @@ class Blocks(ABC):
 
     def piece_width(self, n_rows: int, on_device: bool = False) -> int:
         """How many columns a reduction should take at once: enough for BLAS, few for the cache."""
-        width = max(4096, 2**20 // max(1, n_rows))
+        width = max(4096, 2**20 // max(1, n_rows), 2 * n_rows)
         width = min(width, self.block_shape[0] * self.block_shape[1] // max(1, n_rows))
         return max(1, width // self.stride) * self.stride
 

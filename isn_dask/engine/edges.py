@@ -53,6 +53,8 @@ class AllPairs(Edges):
     def groups(self, count: int) -> Sequence[Group]:
         # A tile needs few features for its edges, where a span needs nearly all of them.
         n, size = self.n_nodes, -(-len(self) // count)
+        if n <= 2 * _Tile.LEAST_WIDTH:
+            return super().groups(count)
         width = min(n, round_up(math.isqrt(size), min(size, _Tile.LEAST_WIDTH)))
         return [
             _Tile(n, sources, targets)

@@ -102,7 +102,7 @@ def functions(shape, n, p, folder):
 
         weights = nets(EXPORTED_VALUES).weight.values
         frame = pyarrow.table({str(i): row for i, row in enumerate(weights)})
-        return floors.best_time(lambda: write(frame, f"{output}/plain"))
+        return floors.best_time(lambda: write(frame, f"{folder}/plain"))
 
     def text():
         import pyarrow.csv

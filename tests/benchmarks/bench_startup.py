@@ -44,7 +44,7 @@ def _gbm(folder, *, scaffold):
     return [*map(str, words), "-o", folder, "--overwrite"]
 
 
-def _beside_imports(command, repeats):
+def beside_imports(command, repeats):
     """The command, and a program that only imports what the command does, timed in turns."""
     peak, *modules = _python("-c", _SPY, *command)[1].split()
     imports = "; ".join(f"__import__({name!r})" for name in ["click", *modules])
@@ -67,13 +67,13 @@ def usage():
 
 def scaffold():
     with tempfile.TemporaryDirectory() as folder:
-        ours, floor = _beside_imports(_gbm(folder, scaffold=True), repeats=5)
+        ours, floor = beside_imports(_gbm(folder, scaffold=True), repeats=5)
     within("`isn-dask subtype`, GBM with HuRI, warm", ours, "importing its libraries", floor, 1.5)
 
 
 def dense():
     with tempfile.TemporaryDirectory() as folder:
-        ours, floor = _beside_imports(_gbm(folder, scaffold=False), repeats=2)
+        ours, floor = beside_imports(_gbm(folder, scaffold=False), repeats=2)
     ratio = f"{ours.seconds / floor.seconds:.2f}× its time"
     work = "`isn-dask subtype`, GBM with all 1.1 million edges, warm"
     row(work, ours, f"importing its libraries: {floor}", ratio, "none", True)

@@ -13,9 +13,11 @@ _MOST_BYTES = 2**30  # floors of more are scaled from this much
 
 
 def best_time(work, budget=1.0, most=7, tidy=lambda: None):
-    """The least time of up to `most` runs. A run that outlasts `budget` is not repeated."""
+    """The least time of up to `most` runs. Slow work is run twice, and very slow work once."""
     times = []
-    while len(times) < most and sum(times) < budget:
+    while len(times) < most and (
+        sum(times) < budget or (len(times) == 1 and times[0] < 5 * budget)
+    ):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -22,7 +22,8 @@ def to_sparse(nets: xr.Dataset, sample: Any = None) -> Any:
     import scipy.sparse
 
     edges = _whole(one_sample(nets, sample), "A sparse matrix", 64)
-    ends = np.append(edges.source, edges.target), np.append(edges.target, edges.source)
+    # With the lower triangle first, each row comes out sorted.
+    ends = np.append(edges.target, edges.source), np.append(edges.source, edges.target)
     return scipy.sparse.csr_array(
         (np.tile(edges.weight[0], 2), ends), (len(features_of(nets)),) * 2
     )
