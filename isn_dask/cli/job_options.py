@@ -66,6 +66,11 @@ fusion_options = options(
     ),
     _many("--ranks", "[VIEW=]FILE", "The importance of each feature, for wsnf."),
     click.option("--metric", metavar="NAME", help="Of the networks' edges.  [default: pearson]"),
+    click.option(
+        "--device",
+        type=click.Choice(["auto", "cpu", "gpu"]),
+        help="Where networks are computed.  [default: auto]",
+    ),
     _many(
         "--distance",
         "[VIEW=]NAME",

@@ -40,7 +40,7 @@ def nemo(affinities: Views, *, neighbors: int | None = None) -> xr.DataArray:
     NEMO's own kernel is `nemo_affinity`, and its number of clusters is that of
     `spectral(..., criterion="nemo", candidates=range(2, 16))`.
     """
-    cohort, views = join_matrices(affinities, keep_all=True)
+    cohort, views = join_matrices(affinities, partial=True)
     n = len(cohort)
     if len(views) == 1:
         nemo_neighbors(neighbors, n)

@@ -26,10 +26,10 @@ LEAST_SAMPLES = 3
 _NOISE = 3e-7  # of the median distance
 
 
-def shared_samples(ids: Mapping[str, Iterable[Any]], *, keep_all: bool = False) -> pd.Index:
+def shared_samples(ids: Mapping[str, Iterable[Any]], *, partial: bool = False) -> pd.Index:
     """The samples that every named input has, in the first one's order. The others are reported.
 
-    With `keep_all`, the samples that any input has.
+    With `partial`, the samples that any input has.
     """
     indexes = {name: text_ids(own, SAMPLE) for name, own in ids.items()}
     everyone, *others = indexes.values()
@@ -40,7 +40,7 @@ def shared_samples(ids: Mapping[str, Iterable[Any]], *, keep_all: bool = False) 
             everyone = everyone.append(other[~other.isin(everyone)])
     if len(shared) == len(everyone):
         return everyone
-    if not keep_all and len(shared) < LEAST_SAMPLES:
+    if not partial and len(shared) < LEAST_SAMPLES:
         sides = "; ".join(f"{name} has {some(index, 3)}" for name, index in indexes.items())
         raise InputError(
             f"The inputs have {counted(len(shared), 'sample')} in common, which is too few: "
@@ -49,9 +49,9 @@ def shared_samples(ids: Mapping[str, Iterable[Any]], *, keep_all: bool = False) 
     for name, index in indexes.items():
         absent = everyone[~everyone.isin(index)].sort_values()
         if len(absent):
-            fate = "Kept" if keep_all else "Left out"
+            fate = "Kept" if partial else "Left out"
             note(f"{fate} {counted(len(absent), 'sample')} absent from {name}: {some(absent)}.")
-    return everyone if keep_all else shared
+    return everyone if partial else shared
 
 
 class Cohort:
@@ -170,7 +170,7 @@ def one_distance_matrix(matrix: Table) -> tuple[Cohort, np.ndarray]:
 
 
 def join_matrices(
-    matrices: Views, *, keep_all: bool = False, copies_per_view: float = 0
+    matrices: Views, *, partial: bool = False, copies_per_view: float = 0
 ) -> tuple[Cohort, dict[str, xr.DataArray]]:
     """Checked square matrices by name, and the samples that they share.
 
@@ -178,7 +178,7 @@ def join_matrices(
     """
     views = {name: checked_network(view, name) for name, view in named(matrices).items()}
     ids = {name: view.indexes[SAMPLE] for name, view in views.items()}
-    cohort = Cohort(shared_samples(ids, keep_all=keep_all))
+    cohort = Cohort(shared_samples(ids, partial=partial))
     needed = 8 * len(cohort) ** 2 * ((1 + copies_per_view) * len(views) + 2)
     # A limit for workers does not apply: gathered matrices are in this process.
     if needed > (memory := machine_memory()):

@@ -43,15 +43,15 @@ def rv2(first: Table, second: Table) -> float:
 def csprv(
     mrna: Table,
     mirna: Table,
-    network: Any,
+    regulation: Any,
     *,
     tf: Table | None = None,
     variance: float = 0.95,
     weight: float = 0.3,
 ) -> xr.DataArray:
-    """CSPRV (Guo et al. 2018): a patient network from expression and a regulatory `network`.
+    """CSPRV (Guo et al. 2018): a patient network from expression and a regulatory network.
 
-    `network` is a two-column table of regulators and targets, with the ids of the three tables'
+    `regulation` is a table of regulators and their targets, with the ids of the three tables'
     features. Each gene is described four ways: by its own z-score, and by the mean of its mRNA, TF
     and miRNA regulators; each miRNA by its own, its mRNA targets, its TF targets and its TF
     regulators. Each description is cut to the principal components that explain `variance`, so a
@@ -69,7 +69,7 @@ def csprv(
         )
         for name, table in tables.items()
     }
-    links = _measured(regulations(network), [table.columns for table in scores.values()])
+    links = _measured(regulations(regulation), [table.columns for table in scores.values()])
     fused, components = np.zeros((len(cohort), len(cohort))), {}
     for view, share in (("mrna", weight), ("mirna", 1 - weight)):
         contexts = [scores[view].to_numpy()] + [

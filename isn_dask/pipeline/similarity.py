@@ -214,4 +214,4 @@ def csprv_of_views(
     names = roles if set(views) == set(roles) else list(views)
     note(f"CSPRV takes {', '.join(f'{n!r} as {r}' for n, r in zip(names, roles, strict=True))}.")
     tables = {role: views[name] for role, name in zip(roles, names, strict=True)}
-    return isn_dask.fusion.csprv(network=regulation, variance=variance, weight=weight, **tables)
+    return isn_dask.fusion.csprv(regulation=regulation, variance=variance, weight=weight, **tables)

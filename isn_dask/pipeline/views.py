@@ -106,7 +106,7 @@ def patients_of(views: Mapping[str, View], *, partial: bool) -> pd.Index:
             )
     elif len(sets[0]) < LEAST_SAMPLES:
         raise InputError(f"This needs at least {LEAST_SAMPLES} patients, but got {len(sets[0])}.")
-    return shared_samples(ids, keep_all=partial)
+    return shared_samples(ids, partial=partial)
 
 
 def _are_principal_components(data: Any) -> bool:
