@@ -131,7 +131,7 @@ def _restrict(
 @kernel
 def _scale(count: np.ndarray, low: np.ndarray, high: np.ndarray, out: np.ndarray) -> None:
     for j in range(len(out)):
-        n, cubes = count[j], 0
+        n, cubes = count[j], np.int64(0)
         for q in range(out.shape[1]):
             ties = np.int64(np.int32(high[j, q] - low[j, q]))
             cubes += ties * ties  # adds up to t³ over t ties
@@ -256,7 +256,7 @@ def _all(
                 tree[i] = 0
         # Mark the samples in the order of x. `by_x` gets Σ (b_i − t_i) over the x_i < x_q, plus
         # the same over the x_i ≤ x_q.
-        start = 0
+        start = np.int64(0)
         while start < n:
             q = x_order[np.uint64(start)]
             end = np.int64(x_high[q])

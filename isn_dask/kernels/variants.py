@@ -21,7 +21,6 @@ MOST_VARIANTS = 8
 SPARE_ROWS = 3  # products are taken four rows at a time
 SUM_LENGTH = 2048  # longer sums go in parts, or tied values would all round the same way
 TILE = 32  # features of a set whose products are held at once
-ABSOLUTE = {"mean": None, "max": False, "max_abs": True}  # None has the sum compiled on its own
 
 
 class Variants(NamedTuple):
@@ -68,72 +67,78 @@ def plain(scores: np.ndarray) -> Variants:
     return Variants(rows, np.arange(m + 1), zeros.astype(np.uint8), scale, zeros, np.empty((0, 0)))
 
 
-def pooled(variants: Variants, left: np.ndarray, right: np.ndarray, pool: str) -> np.ndarray:
-    """Each block of measures pooled over its defined entries, (edges, columns of `variants`).
+def largest(variants: Variants, left: np.ndarray, right: np.ndarray, absolute: bool) -> np.ndarray:
+    """The largest defined measure of each block, (edges, columns of `variants`).
 
     `left` and `right` are (edges, 2): the ranges of features that each block joins.
     """
     out = np.empty((len(left), variants.scale.shape[1]))
-    a, b = (np.diff(variants.first[ends])[:, 0] for ends in (left, right))
-    large = (pool == "mean") & (a * b > 1024) & (4 * a * b > out.shape[1] * (a + b))
-    _pool(*variants, left, right, np.flatnonzero(~large), ABSOLUTE[pool], out)
-    for e in np.flatnonzero(large):
-        out[e] = _average_by_set(variants, slice(*left[e]), slice(*right[e]))
+    _largest(*variants, left, right, absolute, out)
     return out
 
 
-def _average_by_set(variants: Variants, left: slice, right: slice) -> np.ndarray:
-    """A mean of products is a product of means, so large sets need no block at all."""
-    count, n = variants.scale.shape[1], variants.rows.shape[1]
-    step = max(
-        1, 2**18 // max(n, *(np.ptp(variants.first[[s.start, s.stop]]) for s in (left, right)))
-    )
-    out = np.empty(count)
-    for start in range(0, count, step):
-        columns = slice(start, start + step)
-        (x, own_x, mean_x), (y, own_y, mean_y) = (
-            _mean_scores(variants, features, columns) for features in (left, right)
-        )
-        out[columns] = np.einsum("qi,qi->q", x, y) - own_x * own_y + mean_x * mean_y
-    return out
+class Means(NamedTuple):
+    """Of S sets. A mean of products is a product of means, so with w the variants' weights
 
+    mean(all but q) = Σ w[u, q]·G[u, v]·w[v, q] − own_i·own_j + mean_i·mean_j
+    """
 
-def _mean_scores(variants: Variants, features: slice, columns: slice) -> tuple[Any, Any, Any]:
-    first = variants.first[features.start : features.stop + 1]
-    scale = variants.scale[features, columns]
-    defined = ~np.isnan(scale)
-    share = 1 / np.where(defined.any(axis=0), defined.sum(axis=0), np.nan)
-    weight = np.zeros((first[-1] - first[0], len(share)))
-    chosen = (first[:-1, None] - first[0]) + variants.choice[features, columns]
-    np.put_along_axis(weight, chosen, np.where(defined, scale, 0) * share, axis=0)
-    own, mean = (part[features, columns].sum(axis=0) for part in (variants.own, variants.mean))
-    scores = weight.T @ variants.rows[first[0] : first[-1]]
-    return scores, own * share, mean * share if len(variants.mean) else 0
+    rows: Any  # as in `Variants`
+    first: Any  # (S + 1,) where each set's rows start
+    weight: Any  # (V + SPARE_ROWS, N) a variant's scale where it holds, over the defined features
+    own: Any  # (S, N) averaged over those; NaN if there is none
+    mean: Any  # (S, N)
+
+    @classmethod
+    def of(cls, variants: Variants, bounds: np.ndarray) -> "Means":
+        """Set i is the features `bounds[i]:bounds[i + 1]`."""
+        own, mean = np.zeros((2, len(bounds) - 1, variants.rows.shape[1]))
+        weight = np.zeros(variants.rows.shape)
+        _weigh(*variants[1:], bounds, weight, own, mean)
+        return cls(variants.rows, variants.first[bounds], weight, own, mean)
+
+    def part(self, variants: np.ndarray, samples: np.ndarray) -> "Means":
+        """The same rows, with only `samples` to leave out. It is filled in only for `variants`."""
+        weight = np.zeros((len(self.weight), len(samples)))
+        weight[variants] = self.weight[variants[:, None], samples]
+        own, mean = self.own.take(samples, axis=1), self.mean.take(samples, axis=1)
+        return Means(self.rows, self.first, weight, own, mean)
+
+    def left_out(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """The mean of each block, (edges, columns of `weight`)."""
+        width, n = self.weight.shape[1], self.rows.shape[1]
+        out = np.empty((len(source), width))
+        a, b = (self.first[ends + 1] - self.first[ends] for ends in (source, target))
+        large = (a * b > 1024) & (2 * a * b * (n + width) > n * width * (a + b))
+        _average(*self, source, target, ~large, out)
+        for e in np.flatnonzero(large):  # for these, each sample's mean scores are less work
+            sets = [slice(*self.first[i : i + 2]) for i in (source[e], target[e])]
+            step = max(1, 2**18 // n)
+            for columns in (slice(start, start + step) for start in range(0, width, step)):
+                x, y = (self.weight[rows, columns].T @ self.rows[rows] for rows in sets)
+                out[e, columns] += np.einsum("qi,qi->q", x, y)
+        return out
 
 
 @summing_kernel
 def _products(rows: np.ndarray, a: int, a_end: int, b: int, b_end: int, out: np.ndarray) -> None:
-    """out[i, j] = rows[a + i]·rows[b + j]. Sixteen sums at a time stay in registers."""
+    """out[i, j] = rows[a + i]·rows[b + j]. Eight sums at a time stay in registers."""
     n = rows.shape[1]
     for i in range(0, a_end - a, 4):
-        for j in range(0, b_end - b, 4):
-            for t in range(16):
-                out[i + t // 4, j + t % 4] = 0.0
+        for j in range(0, b_end - b, 2):
+            for t in range(8):
+                out[i + t // 2, j + t % 2] = 0.0
             p, r = np.uint32(a + i), np.uint32(b + j)
             for start in range(0, n, SUM_LENGTH):
-                s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
-                s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
+                s00 = s01 = s10 = s11 = s20 = s21 = s30 = s31 = 0.0
                 for q in range(np.uint64(start), np.uint64(min(start + SUM_LENGTH, n))):
                     x0, x1, x2, x3 = rows[p, q], rows[p + 1, q], rows[p + 2, q], rows[p + 3, q]
-                    y0, y1, y2, y3 = rows[r, q], rows[r + 1, q], rows[r + 2, q], rows[r + 3, q]
-                    s00, s01, s02, s03 = s00 + x0 * y0, s01 + x0 * y1, s02 + x0 * y2, s03 + x0 * y3
-                    s10, s11, s12, s13 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2, s13 + x1 * y3
-                    s20, s21, s22, s23 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2, s23 + x2 * y3
-                    s30, s31, s32, s33 = s30 + x3 * y0, s31 + x3 * y1, s32 + x3 * y2, s33 + x3 * y3
-                upper = s00, s01, s02, s03, s10, s11, s12, s13
-                sums = (*upper, s20, s21, s22, s23, s30, s31, s32, s33)
-                for t in range(16):
-                    out[i + t // 4, j + t % 4] += sums[t]
+                    y0, y1 = rows[r, q], rows[r + 1, q]
+                    s00, s01, s10, s11 = s00 + x0 * y0, s01 + x0 * y1, s10 + x1 * y0, s11 + x1 * y1
+                    s20, s21, s30, s31 = s20 + x2 * y0, s21 + x2 * y1, s30 + x3 * y0, s31 + x3 * y1
+                sums = s00, s01, s10, s11, s20, s21, s30, s31
+                for t in range(8):
+                    out[i + t // 2, j + t % 2] += sums[t]
 
 
 @summing_kernel
@@ -193,10 +198,73 @@ def _left_out(
 
 
 @kernel
-def _fold(pooled: float, value: float, absolute: bool | None) -> float:
-    """Take one more value into a sum or a maximum, unless it is NaN."""
-    if absolute is None:
-        return pooled + value if value == value else pooled
+def _weigh(
+    first: np.ndarray,
+    choice: np.ndarray,
+    scale: np.ndarray,
+    own: np.ndarray,
+    mean: np.ndarray,
+    bounds: np.ndarray,
+    weight: np.ndarray,
+    set_own: np.ndarray,
+    set_mean: np.ndarray,
+) -> None:
+    n = scale.shape[1]
+    for i in range(len(bounds) - 1):
+        share = np.zeros(n)
+        for j in range(np.uint32(bounds[i]), np.uint32(bounds[i + 1])):
+            for q in range(n):
+                share[q] += 1.0 if scale[j, q] == scale[j, q] else 0.0
+        for q in range(n):
+            share[q] = 1.0 / share[q]  # if that is infinite, 0·∞ makes the set undefined
+        for j in range(np.uint32(bounds[i]), np.uint32(bounds[i + 1])):
+            for q in range(n):
+                defined = scale[j, q] == scale[j, q]
+                weight[first[j] + choice[j, q], q] = scale[j, q] * share[q] if defined else 0.0
+                set_own[i, q] += own[j, q] * share[q]
+                set_mean[i, q] += mean[j, q] * share[q] if len(mean) else 0.0
+
+
+@kernel
+def _average(
+    rows: np.ndarray,
+    first: np.ndarray,
+    weight: np.ndarray,
+    own: np.ndarray,
+    mean: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    with_block: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    g = np.zeros((TILE + 4, TILE + 4))
+    for e in range(len(out)):
+        i, j, total = np.uint32(source[e]), np.uint32(target[e]), out[e]
+        for q in range(len(total)):
+            total[q] = mean[i, q] * mean[j, q] - own[i, q] * own[j, q]
+        for top in range(first[i], first[i + 1] * with_block[e], TILE):
+            for side in range(first[j], first[j + 1], TILE):
+                height, width = min(TILE, first[i + 1] - top), min(TILE, first[j + 1] - side)
+                _products(rows, top, top + height, side, side + width, g)
+                for t in range(TILE + 4):  # what lies beyond the block must add nothing
+                    g[t, width] = g[height, t] = g[height + 1, t] = g[height + 2, t] = 0.0
+                for u in range(0, height, 4):
+                    for v in range(0, width, 2):
+                        g00, g10, g20, g30 = g[u, v], g[u + 1, v], g[u + 2, v], g[u + 3, v]
+                        g01, g11 = g[u, v + 1], g[u + 1, v + 1]
+                        g21, g31 = g[u + 2, v + 1], g[u + 3, v + 1]
+                        p, r = np.uint32(top + u), np.uint32(side + v)
+                        for q in range(len(total)):
+                            x0, x1 = weight[p, q], weight[p + 1, q]
+                            x2, x3 = weight[p + 2, q], weight[p + 3, q]
+                            y0 = g00 * x0 + g10 * x1 + g20 * x2 + g30 * x3
+                            y1 = g01 * x0 + g11 * x1 + g21 * x2 + g31 * x3
+                            total[q] = total[q] + y0 * weight[r, q] + y1 * weight[r + 1, q]
+
+
+@kernel
+def _fold(pooled: float, value: float, absolute: bool) -> float:
+    """Take one more value into a maximum, unless it is NaN."""
     value = abs(value) if absolute else value
     return value if value > pooled else pooled
 
@@ -205,16 +273,19 @@ def _fold(pooled: float, value: float, absolute: bool | None) -> float:
 def fold_rows(
     values: np.ndarray,
     edge: np.ndarray,
-    absolute: bool | None,
+    summed: bool,
+    absolute: bool,
     out: np.ndarray,
     defined: np.ndarray,
 ) -> None:
-    """Pool row i of `values` into row `edge[i]` of `out`, and count what is not NaN."""
+    """Take row i of `values` into the sum or maximum `out[edge[i]]`, and count what is not NaN."""
     for i in range(len(values)):
         e = edge[i]
         for q in range(values.shape[1]):
-            out[e, q] = _fold(out[e, q], values[i, q], absolute)
-            defined[e, q] += values[i, q] == values[i, q]
+            pooled, value = out[e, q], values[i, q]
+            total = pooled + (value if value == value else 0.0)
+            out[e, q] = total if summed else _fold(pooled, value, absolute)
+            defined[e, q] += value == value
 
 
 @kernel
@@ -234,7 +305,7 @@ def _fold_four(
     side: int,
     single: np.ndarray,
     i: int,
-    absolute: bool | None,
+    absolute: bool,
     pooled: np.ndarray,
 ) -> None:
     """Four features of one variant against all such in `top:bottom`. The four stay in the cache."""
@@ -255,7 +326,7 @@ def _fold_four(
 
 
 @kernel
-def _pool(
+def _largest(
     rows: np.ndarray,
     first: np.ndarray,
     choice: np.ndarray,
@@ -264,17 +335,16 @@ def _pool(
     mean: np.ndarray,
     left: np.ndarray,
     right: np.ndarray,
-    edges: np.ndarray,
-    absolute: bool | None,
+    absolute: bool,
     out: np.ndarray,
 ) -> None:
     n = out.shape[1]
     g = np.zeros((TILE * MOST_VARIANTS + 2, TILE * MOST_VARIANTS + 8))
-    single, defined = np.empty(TILE + 4, np.uint32), np.empty((2, n))
-    for e in edges:
+    single = np.empty(TILE + 4, np.uint32)
+    for e in range(len(out)):
         pooled = out[e]
         for q in range(n):
-            pooled[q], defined[0, q], defined[1, q] = 0.0 if absolute is None else -np.inf, 0.0, 0.0
+            pooled[q] = -np.inf
         for top in range(left[e, 0], left[e, 1], TILE):
             for side in range(right[e, 0], right[e, 1], TILE):
                 bottom, end = min(top + TILE, left[e, 1]), min(side + TILE, right[e, 1])
@@ -308,10 +378,5 @@ def _pool(
                             value = _among_three(v, g0, g1, _among_three(w, g20, g21, g22))
                             value = value * scale[j, q] * scale[k, q] - own[j, q] * own[k, q]
                             pooled[q] = _fold(pooled[q], value, absolute)
-        for side, ends in enumerate((left, right)):
-            for j in range(np.uint32(ends[e, 0]), np.uint32(ends[e, 1])):
-                for q in range(n):
-                    defined[side, q] += 1.0 if scale[j, q] == scale[j, q] else 0.0
         for q in range(n):
-            pairs = defined[0, q] * defined[1, q]
-            pooled[q] = pooled[q] / (pairs if absolute is None else 1.0) if pairs else np.nan
+            pooled[q] = pooled[q] if pooled[q] > -np.inf else np.nan

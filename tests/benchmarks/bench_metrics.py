@@ -3,7 +3,7 @@
 import math
 
 from tests.benchmarks import peers
-from tests.benchmarks.harness import faster, measure, row, within
+from tests.benchmarks.harness import faster, measure, within
 from tests.benchmarks.inputs import cohort, huri_cohort
 
 SIZES = 200, 2000
@@ -36,10 +36,9 @@ def _work(data, scaffold, **options):
     return lambda: isn.networks(data, scaffold, device="cpu", **options).compute()
 
 
-def on_huri(n, metric, missing=0, chosen=None):
+def on_huri(n, metric, missing=0):
     data, pairs = huri_cohort(n)
-    samples = None if chosen is None else data.index[:chosen]
-    return _work(_with_gaps(data, missing), pairs, metric=metric, samples=samples)
+    return _work(_with_gaps(data, missing), pairs, metric=metric)
 
 
 def on_all_pairs(n, p, metric, missing=0):
@@ -108,17 +107,11 @@ def gaps():
 
 
 def growth():
-    """Time for each edge, with the edges few enough that both sizes are quick."""
-    small, large = 500, 8000
+    (small, large), p = SIZES, 600
     goal = round(large * math.log(large) / (small * math.log(small)), 1)
     for metric in ("pearson", "spearman", "bicor", "dot"):
-        few, many = (
-            measure(on_all_pairs, small, 640, metric),
-            measure(on_all_pairs, large, 160, metric),
-        )
-        ratio = (many.seconds / math.comb(160, 2)) / (few.seconds / math.comb(640, 2))
-        work, beside = f"{metric}, {large:,} × 160", f"{small} × 640: {few}"
-        row(work, many, beside, f"{ratio:.1f}× an edge", f"≤ {goal}× (N log N)", ratio <= goal)
+        few, many = (measure(on_all_pairs, n, p, metric, repeats=2) for n in SIZES)
+        within(f"{metric}, {large:,} × {p} (N log N)", many, f"{small} × {p}", few, goal)
 
 
 PARTS = [single, pooled, gaps, growth]

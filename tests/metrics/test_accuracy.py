@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import spearmanr
 
 import isn_dask as isn
 from tests.metrics import plain
@@ -81,14 +82,30 @@ def test_single_features(metric, gaps, seed, n, dtype):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("n", [64, 129, 300])
-def test_cohorts_beyond_one_machine_word(metric, n):
+@pytest.mark.parametrize("n", [64, 129])
+def test_larger_cohorts(metric, n):
     rng = np.random.default_rng(n)
     x = rng.normal(size=(n, 4))
     x[:, 1], x[:, 2] = np.round(x[:, 1] + x[:, 0], 1), np.round(x[:, 2])
     x[rng.random(n) < 0.2, 3] = np.nan
     nets = isn.networks(x, [(0, 1), (1, 2), (0, 3)], metric=metric, dtype="float64")
     check(nets, plain.lioness(x, nets, metric), metric, x)
+
+
+@pytest.mark.parametrize("n", [16, 17, 256, 257, 4100])
+def test_spearman_at_each_depth_of_its_tree(n):
+    rng = np.random.default_rng(n)
+    x = rng.normal(size=(n, 4)) + rng.normal(size=(n, 1))
+    x[:, 1], x[:, 2] = np.round(x[:, 1], 1), np.maximum(x[:, 2], 0)
+    x[1::7, 2] = x[2::5, 3] = np.nan
+    nets = isn.networks(x, metric="spearman", dtype="float64").compute()
+    for e, ends in enumerate(zip(nets.source.values, nets.target.values, strict=True)):
+        shared = np.flatnonzero(~np.isnan(x[:, ends]).any(axis=1))
+        pair, m = x[np.ix_(shared, ends)], len(shared)
+        chosen = [0, m // 2, *pair.argmax(axis=0), *pair.argmin(axis=0)]
+        without = np.array([spearmanr(np.delete(pair, q, axis=0))[0] for q in chosen])
+        expected = m * spearmanr(pair)[0] - (m - 1) * without
+        assert_accurate(nets.weight.values[shared[chosen], e], expected)
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -17,7 +17,6 @@ from isn_dask.errors import InputError
 
 CALL_SECONDS = 3e-5  # a guess at one call of a user's function
 REDO_COST = 8  # of making scores again for each pair, against using each feature's own
-POOLED_BYTES = 112  # for each measurement, beside what single pairs need
 
 
 @dataclass(frozen=True)
@@ -97,5 +96,5 @@ class Method:
         by_pair = gaps or callable(self.pool)
         cost *= set_size**2 / (1 if by_pair else 8)
         cost += CALL_SECONDS if callable(self.pool) else 0
-        size = size + POOLED_BYTES if by_pair else max(size, POOLED_BYTES) + 8
+        size = measure.pooled_bytes + size * by_pair
         return partial(Pooled, measure, self.pool), size, cost

@@ -28,6 +28,8 @@ class Measure:
     """The form that pools quickly, if these features have one."""
     statistics_bytes: float
     """The peak size of scores and factors for each measurement."""
+    pooled_bytes: float
+    """And of scores and variants."""
     cost: float
     """Rough seconds for a pair and a sample."""
     is_correlation: bool = True
@@ -47,6 +49,7 @@ MEASURES = {
             scores.pearson_variants,
             scores.pearson_variants,
             statistics_bytes=44,
+            pooled_bytes=104,
             cost=2e-9,
             direct=with_gpu(
                 Metric(
@@ -67,6 +70,7 @@ MEASURES = {
             ranks.factors,
             scores.rank_variants,
             statistics_bytes=44,
+            pooled_bytes=192,
             cost=6e-9,
         ),
         Measure(
@@ -75,6 +79,7 @@ MEASURES = {
             scores.biweight_variants,
             scores.biweight_variants,
             statistics_bytes=108,
+            pooled_bytes=200,
             cost=5e-9,
         ),
         Measure(
@@ -83,6 +88,7 @@ MEASURES = {
             scores.dot_variants,
             scores.dot_variants,
             statistics_bytes=28,
+            pooled_bytes=72,
             cost=2e-9,
             is_correlation=False,
             direct=with_gpu(

@@ -10,6 +10,8 @@ from isn_dask.engine.metrics.nodes import Members, Presence, rows_of, tiles
 from isn_dask.engine.metrics.pairs import pairs
 from isn_dask.errors import InputError
 from isn_dask.kernels import gaps, variants
+from isn_dask.kernels.pearson import row_products
+from isn_dask.kernels.variants import Variants
 
 Pool: TypeAlias = str | Callable[[np.ndarray], Any]
 
@@ -37,6 +39,55 @@ def pool_block(block: np.ndarray, pool: Pool) -> float:
     return pooled.item()
 
 
+class _Mean:
+    """Between complete sets, through each set's mean scores."""
+
+    def __init__(self, scores: np.ndarray, found: Variants | None, bounds: np.ndarray) -> None:
+        defined = ~np.isnan(scores[:, 0])
+        scores[~defined] = 0
+        count = np.add.reduceat(defined, bounds[:-1], dtype=np.float64)
+        self._scores = np.array([part.sum(axis=0) for part in np.split(scores, bounds[1:-1])])
+        self._scores /= np.where(count, count, np.nan)[:, None]
+        self._means: Any = found and variants.Means.of(found, bounds)
+
+    def whole(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return row_products(self._scores, source, target)
+
+    def left_out(
+        self, source: np.ndarray, target: np.ndarray, samples: np.ndarray | None
+    ) -> np.ndarray:
+        means = self._means
+        if samples is not None:
+            means = means.part(rows_of(means.first, np.union1d(source, target))[0], samples)
+        return means.left_out(source, target)
+
+
+class _Largest:
+    """Between complete sets, through each block."""
+
+    def __init__(
+        self, scores: np.ndarray, found: Variants | None, bounds: np.ndarray, absolute: bool
+    ) -> None:
+        self._scores, self._bounds, self._absolute = variants.plain(scores), bounds, absolute
+        self._variants: Any = found
+
+    def whole(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        blocks = _ranges(self._bounds, source, target)
+        return variants.largest(self._scores, *blocks, self._absolute)[:, 0]
+
+    def left_out(
+        self, source: np.ndarray, target: np.ndarray, samples: np.ndarray | None
+    ) -> np.ndarray:
+        found = self._variants
+        if samples is not None:
+            found = found.part(rows_of(self._bounds, np.union1d(source, target))[0], samples)
+        return variants.largest(found, *_ranges(self._bounds, source, target), self._absolute)
+
+
+def _ranges(bounds: np.ndarray, source: np.ndarray, target: np.ndarray) -> tuple[Any, Any]:
+    return bounds[source[:, None] + np.arange(2)], bounds[target[:, None] + np.arange(2)]
+
+
 class Pooled:
     """Complete sets go through the block kernels, and all else pair by pair.
 
@@ -53,62 +104,66 @@ class Pooled:
             self._present[i] = seen[self.bounds[i] : self.bounds[i + 1]].any(axis=0)
         self.counts = Presence(self._present).counts
 
-        self._scores = self._variants = None
+        self._blocks: Any = None
+        found = None
         if isinstance(pool, str) and not self._gappy.all():
-            self._scores = variants.plain(measure.scores(self.values))
-            self._variants = measure.variants(self.values) if leave_out else None
-        if self._gappy.any() or (self._variants if leave_out else self._scores) is None:
+            found = measure.variants(self.values) if leave_out else None
+            given = measure.scores(self.values), found, self.bounds
+            self._blocks = _Mean(*given) if pool == "mean" else _Largest(*given, pool == "max_abs")
+        self._has_variants = found is not None
+        if self._gappy.any() or (found if leave_out else self._blocks) is None:
             self._pairs = pairs(measure, self.values, leave_out)
 
     def whole(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        return self._pooled(self._scores, source, target, None)[:, 0]
+        out = np.empty(len(source))
+        slow = self._gappy[source] | self._gappy[target] | (self._blocks is None)
+        if not slow.all():
+            out[~slow] = self._blocks.whole(source[~slow], target[~slow])
+        if slow.any():
+            out[slow] = self._slowly(source[slow], target[slow], None)[:, 0]
+        return out
 
     def left_out(self, source: np.ndarray, target: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        n = self.values.shape[1]
-        if self._variants is not None and 2 * len(samples) > n:
-            out = self._pooled(self._variants, source, target, np.arange(n)).take(samples, axis=1)
-        else:
-            features, _ = rows_of(self.bounds, np.union1d(source, target))
-            part = self._variants and self._variants.part(features, samples)
-            out = self._pooled(part, source, target, samples)
-        if self._gappy.any():
-            here = self._present[source[:, None], samples] & self._present[target[:, None], samples]
-            out[~here] = np.nan
+        slow = self._gappy[source] | self._gappy[target] | (not self._has_variants)
+        if not slow.any():
+            return self._quickly(source, target, samples)
+        out = np.empty((len(source), len(samples)))
+        if not slow.all():
+            out[~slow] = self._quickly(source[~slow], target[~slow], samples)
+        source, target = source[slow], target[slow]
+        here = (self._present[source] & self._present[target]).take(samples, axis=1)
+        out[slow] = np.where(here, self._slowly(source, target, samples), np.nan)
         return out
 
-    def _pooled(
-        self,
-        blocks: variants.Variants | None,
-        source: np.ndarray,
-        target: np.ndarray,
-        samples: np.ndarray | None,
+    def _quickly(self, source: np.ndarray, target: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        if 2 * len(samples) <= self.values.shape[1]:
+            return self._blocks.left_out(source, target, samples)
+        out = self._blocks.left_out(source, target, None)
+        return out if variants.is_everyone(samples, out) else out.take(samples, axis=1)
+
+    def _slowly(
+        self, source: np.ndarray, target: np.ndarray, samples: np.ndarray | None
     ) -> np.ndarray:
         """(edges, samples left out), or one column on all samples for None."""
-        left, right = (self.bounds[ends[:, None] + np.arange(2)] for ends in (source, target))
-        out = np.empty((len(source), 1 if samples is None else len(samples)))
-        slow = self._gappy[source] | self._gappy[target] | (blocks is None)
-        if blocks is not None:
-            out[~slow] = variants.pooled(blocks, left[~slow], right[~slow], str(self.pool))
-        if slow.any():
-            method = self._by_pair if isinstance(self.pool, str) else self._by_block
-            out[slow] = method(left[slow], right[slow], samples, out.shape[1])
-        return out
+        method = self._by_pair if isinstance(self.pool, str) else self._by_block
+        width = 1 if samples is None else len(samples)
+        return method(*_ranges(self.bounds, source, target), samples, width)
 
     def _by_pair(
         self, left: np.ndarray, right: np.ndarray, samples: np.ndarray | None, width: int
     ) -> np.ndarray:
         across = right[:, 1] - right[:, 0]
         starts = np.append(0, np.cumsum((left[:, 1] - left[:, 0]) * across))
-        absolute = variants.ABSOLUTE[str(self.pool)]
-        pooled = np.full((len(left), width), 0.0 if self.pool == "mean" else -np.inf)
+        summed, absolute = self.pool == "mean", self.pool == "max_abs"
+        pooled = np.full((len(left), width), 0.0 if summed else -np.inf)
         defined = np.zeros(pooled.shape)
         for tile in tiles(starts[-1], max(width, self.values.shape[1] // 8, 16)):
             number = np.arange(tile.start, tile.stop)
             edge = np.searchsorted(starts, number, side="right") - 1
             i, j = np.divmod(number - starts[edge], across[edge])
             values = self._measures(left[edge, 0] + i, right[edge, 0] + j, samples)
-            variants.fold_rows(values, edge, absolute, pooled, defined)
-        return pooled / np.where(defined, defined if self.pool == "mean" else 1, np.nan)
+            variants.fold_rows(values, edge, summed, absolute, pooled, defined)
+        return pooled / np.where(defined, defined if summed else 1, np.nan)
 
     def _by_block(
         self, left: np.ndarray, right: np.ndarray, samples: np.ndarray | None, width: int

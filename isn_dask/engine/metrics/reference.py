@@ -39,7 +39,7 @@ class Reference:
 
     def metric(self, name: str, statistics_bytes: float, cost: float) -> Metric:
         """`cost` is that of leaving one sample out."""
-        cost *= 1 if self.measure and self.measure.newcomers else self.size / 4
+        cost *= 1 if self.measure and self.measure.newcomers else self.size / 16
         steps = self._prepare, self._population, self._weights
         return Metric(name, *steps, statistics_bytes + 32, cost, by_sample=True)
 
