@@ -1,3 +1,4 @@
+import re
 from itertools import product
 
 import networkx as nx
@@ -189,3 +190,18 @@ def test_huri_meets_gbm_in_232_pairs(shared):
     scaffold = isn.read_scaffold(folder / "HuRI.tsv", id_map=folder / "ensembl_to_symbol.tsv")
     genes = set(isn.read_samples(shared / "data/gbm/gene_expression.tsv.gz").indexes["feature"])
     assert sum(pair <= genes for pair in pairs(scaffold)) == 232
+
+
+@pytest.mark.parametrize("least", [0.1, 0.7, 0.9])
+def test_a_cut_off_over_many_blocks(least, write, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 5)
+    scores = [*["0.1"] * 30, *np.random.default_rng(0).choice(["0.1", "0.7", "0.9", "NA"], 70)]
+    rows = [[f"a{n % 7}", f"b{n}", score] for n, score in enumerate(scores)]
+    path = write("".join("\t".join(row) + "\n" for row in rows) + "\n")
+    scaffold = isn.read_scaffold(path, min_score=least)
+    kept = [row[:2] for row in rows if row[2] != "NA" and float(row[2]) >= least]
+    assert scaffold.values.tolist() == kept
+    assert re.search(
+        f"the {len(kept)} of 100 rows.* {scores.count('NA')} of the others",
+        scaffold.attrs["notes"][-1],
+    )

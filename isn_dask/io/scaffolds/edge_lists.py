@@ -40,7 +40,7 @@ class Edges:
 
     nodes: pd.Index
     ends: list[np.ndarray]  # sources and targets
-    scores: np.ndarray | None = None  # float32
+    scores: np.ndarray | None = None  # float32; after them, those of edges already cut off
     is_per_mille: bool = False
     id_map: str | None = None  # the file that names the nodes, if the format has one
     notes: list[str] = field(default_factory=list)  # made before this reading
@@ -58,10 +58,14 @@ class Options:
     """See `read_scaffold`."""
 
     columns: Sequence[str] | None
-    scored: bool
+    min_score: float | None
     organism: int | None
     genetic: bool
     complexes: bool
+
+    @property
+    def scored(self) -> bool:
+        return self.min_score is not None
 
 
 def from_sheet(sheet: Sheet, options: Options) -> Edges:
@@ -69,7 +73,7 @@ def from_sheet(sheet: Sheet, options: Options) -> Edges:
     if options.columns is not None:
         first, second, *score = map(sheet.column, options.columns)
         score = (score or _score(sheet.keys)) if options.scored else []
-        return _collect(sheet, sheet.read([first, second], score))
+        return _collect(sheet, sheet.read([first, second], score, least=options.min_score))
     is_sif = len(sheet.header) > 2 and all(
         map(_RELATION.fullmatch, [sheet.header[1], *sheet.peek(1)])
     )
@@ -81,7 +85,8 @@ def from_sheet(sheet: Sheet, options: Options) -> Edges:
         return _consensus_path_db(sheet, participants[0], options)
     ends, score = _plain_columns(sheet)
     sheet.report_title()
-    edges = _collect(sheet, sheet.read(ends, score if options.scored else []))
+    score = score if options.scored else []
+    edges = _collect(sheet, sheet.read(ends, score, least=options.min_score))
     if sheet.find("combinedscore") and sheet.find("protein1"):
         edges.is_per_mille = True
         links = re.search(r"(physical\.)?links(\.detailed|\.full)?", sheet.name.split("/")[-1])
@@ -184,6 +189,7 @@ def _collect(sheet: Sheet, blocks: Iterable[Rows]) -> Edges:
     nodes = pa.array([], pa.string())
     ends: list[list[np.ndarray]] = [[], []]
     scores: list[np.ndarray] = []
+    too_low: list[np.ndarray] = []
     waiting: list[pa.DictionaryArray] = []
 
     def place_waiting() -> pa.Array:
@@ -206,10 +212,14 @@ def _collect(sheet: Sheet, blocks: Iterable[Rows]) -> Edges:
                 )
             waiting.append(column)
         scores.append(rows.values.astype(np.float32).ravel())
+        too_low.append(rows.too_low)
         # The known nodes are hashed again each time, so wait until that is worth it.
         if sum(len(column.dictionary) for column in waiting) > 8 * len(nodes):
             nodes = place_waiting()
-    ids, all_scores = as_index(place_waiting().to_pylist()), np.concatenate(scores)
+    ids, all_scores = (
+        as_index(place_waiting().to_pylist()),
+        np.concatenate(scores + too_low, dtype=np.float32),
+    )
     return Edges(ids, list(map(np.concatenate, ends)), all_scores if len(all_scores) else None)
 
 

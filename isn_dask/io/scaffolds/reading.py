@@ -72,7 +72,7 @@ def read_scaffold(
             name, edges = shown(path), read_kgml(path)
         else:
             table = Sheet(path, encoding=encoding, decimal=decimal, sheet=sheet, flags="scaffold-")
-            options = edge_lists.Options(columns, scored, organism, genetic, complexes)
+            options = edge_lists.Options(columns, min_score, organism, genetic, complexes)
             name, edges = table.name, edge_lists.from_sheet(table, options)
         if min_score is not None:
             edges = _scoring(edges, min_score, name)
@@ -120,7 +120,8 @@ def _scoring(edges: Edges, least: float, name: str) -> Edges:
         f"{name}: kept the {np.count_nonzero(keep):,} of {counted(len(keep), 'row')} that score at "
         f"least {least:g}" + (f"; {unscored:,} of the others had no score." if unscored else ".")
     )
-    edges.ends, edges.scores = [end.compress(keep) for end in edges.ends], None
+    if not (keep := keep[: len(edges.ends[0])]).all():
+        edges.ends = [end.compress(keep) for end in edges.ends]
     return edges
 
 

@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ class Rows:
     lines: np.ndarray  # where each row stands in the file, counted from 1
     text: list[pa.DictionaryArray]
     values: np.ndarray  # float64, rows × columns
+    too_low: np.ndarray = field(default_factory=lambda: np.empty(0))  # see `Parser.least`
 
     def strings(self, column: int) -> np.ndarray:
         """One of the text columns, as Python strings."""
@@ -38,7 +39,8 @@ class Rows:
         """The rows for which `keep` is true."""
         if keep.all():
             return self
-        return Rows(self.lines[keep], [c.filter(keep) for c in self.text], self.values[keep])
+        at = np.flatnonzero(keep)
+        return Rows(self.lines[at], [c.take(at) for c in self.text], self.values.take(at, axis=0))
 
 
 class Fault(Exception):
@@ -57,13 +59,21 @@ class Parser:
     decimal: str
     grouped: bool  # whether numbers may have thousands separators
     ragged: bool  # whether rows may be shorter or longer than the header
+    least: float | None  # rows whose first number is lower leave only that, in `Rows.too_low`
 
     def __call__(self, block: bytes) -> tuple[Rows, int]:
         if not block.isascii():
             self.decode(block)  # for its error
         rows, count = (self.width <= WIDE and self._with_arrow(block)) or self._by_cell(block)
-        rows.text = [_stripped(column) for column in rows.text]
-        return rows.where(~_blank(rows)), count
+        too_low = rows.too_low
+        if self.least is not None:  # before the ids are hashed, which takes the time
+            scores = rows.values[:, 0].astype(np.float32)
+            is_low = scores < np.float32(self.least)
+            too_low, rows = scores.compress(is_low), rows.where(~is_low)
+        rows.text = [_stripped(strings.encode(column)) for column in rows.text]
+        rows = rows.where(~_blank(rows))
+        rows.too_low = too_low
+        return rows, count
 
     def _with_arrow(self, block: bytes) -> tuple[Rows, int] | None:
         separator = self.separator
@@ -104,7 +114,7 @@ class Parser:
         if self.numbers:
             chosen = batch.select(range(len(self.text) + len(spare), batch.num_columns))
             values = chosen.to_tensor(null_to_nan=True).to_numpy()
-        text = [strings.encode(batch.column(position)) for position in range(len(self.text))]
+        text = batch.columns[: len(self.text)]
         return Rows(np.arange(len(batch)), text, values), len(batch)
 
     def _by_cell(self, block: bytes) -> tuple[Rows, int]:
@@ -130,7 +140,7 @@ class Parser:
         except cells.NotNumber as error:
             row, column = divmod(error.position, len(self.numbers))
             raise Fault(lines[row], self.numbers[column], error) from None
-        text = [strings.encode(take([column])) for column in self.text]
+        text = [take([column]) for column in self.text]
         shape = len(lines), len(self.numbers)
         return Rows(lines, text, values.reshape(shape)), count
 

@@ -152,9 +152,14 @@ class Sheet(Text):
         return f"line {line:,}, column {repr(name) if name else column + 1}"
 
     def read(
-        self, text: Sequence[int] = (), numbers: Sequence[int] = (), *, ragged: bool = False
+        self,
+        text: Sequence[int] = (),
+        numbers: Sequence[int] = (),
+        *,
+        ragged: bool = False,
+        least: float | None = None,
     ) -> Iterator[Rows]:
-        """The chosen columns, block by block. With `ragged`, rows may be short or long."""
+        """The chosen columns, block by block. `ragged` and `least` are as in `Parser`."""
         if len({*text, *numbers}) < len(text) + len(numbers):
             twice = Counter([*text, *numbers]).most_common(1)[0][0]
             raise InputError(
@@ -170,6 +175,7 @@ class Sheet(Text):
             self.decimal(numbers),
             grouped=self._decimal is not None,
             ragged=ragged,
+            least=least if numbers else None,
         )
         first, empty = self._start + 1, True
         # Numbers are fastest in blocks that fit the cache; ids recur, and each block hashes anew.
@@ -178,7 +184,7 @@ class Sheet(Text):
             for rows, n_lines in in_threads(parse, blocks):
                 rows.lines += first
                 first += n_lines
-                if len(rows.lines):
+                if len(rows.lines) or len(rows.too_low):
                     empty = False
                     yield rows
         except Fault as fault:
