@@ -1,4 +1,4 @@
-"""scCAN's networks, from scDHA (Tran et al. 2021): the gene filter and the variational encoder."""
+"""scCAN's networks, from scDHA: the gene filter and the variational encoder."""
 
 from dataclasses import dataclass
 
