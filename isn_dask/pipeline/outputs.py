@@ -6,7 +6,6 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xarray as xr
 
-from isn_dask.engine.execute import local_threads
 from isn_dask.errors import InputError, StoreError
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.text import spreadsheet_safe
+from isn_dask.io.threads import map_ahead
 from isn_dask.notes import some
 from isn_dask.schema import SAMPLE
 
@@ -93,7 +92,7 @@ def write_square(matrix: xr.DataArray, path: Path) -> None:
     """Write a patient × patient matrix as a TSV with every digit, many times faster than pandas."""
     values, n = matrix.values, len(matrix)
     ids = [_cell(text) for text in spreadsheet_safe(matrix.indexes[SAMPLE])]
-    height, threads = max(1, _BAND // n), local_threads()
+    height = max(1, _BAND // n)
 
     def lines(top: int) -> bytes:
         band = values[top : top + height]
@@ -102,10 +101,9 @@ def write_square(matrix: xr.DataArray, path: Path) -> None:
         pairs = zip(ids[top : top + height], rows.to_pylist(), strict=True)
         return "".join(f"{name}\t{row}\n" for name, row in pairs).encode()
 
-    with path.open("wb") as out, ThreadPoolExecutor(threads) as pool:
+    with path.open("wb") as out:
         out.write(("\t".join([SAMPLE, *ids]) + "\n").encode())
-        for start in range(0, n, height * threads):
-            out.writelines(pool.map(lines, range(start, min(n, start + height * threads), height)))
+        out.writelines(map_ahead(lines, iter(range(0, n, height))))
 
 
 def _cell(text: str) -> str:

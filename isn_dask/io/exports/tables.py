@@ -19,7 +19,7 @@ from isn_dask.io.exports.slabs import Slab, slabs
 from isn_dask.io.files import option
 from isn_dask.io.ids import as_index
 from isn_dask.io.text import spreadsheet_safe
-from isn_dask.io.threads import in_threads
+from isn_dask.io.threads import map_ahead
 from isn_dask.notes import some
 from isn_dask.schema import POPULATION, SAMPLE, SOURCE, TARGET, WEIGHT
 
@@ -48,7 +48,7 @@ def write_text(nets: xr.Dataset, path: Path, *, long: bool, separator: str, gzip
     )
     with path.open("wb") as file:
         file.write(pack(header.getvalue().encode()))
-        file.writelines(in_threads(text, _tables(nets, samples, features, long, None)))
+        file.writelines(map_ahead(text, _tables(nets, samples, features, long, None)))
 
 
 def write_parquet(nets: xr.Dataset, path: Path, *, long: bool) -> None:

@@ -19,7 +19,7 @@ from isn_dask.io.locations import Location
 from isn_dask.io.sheets import cells, workbooks
 from isn_dask.io.sheets.lines import HEAD_BYTES, Text
 from isn_dask.io.sheets.rows import COMMENT, Fault, Parser, Rows, csv_rows
-from isn_dask.io.threads import in_threads
+from isn_dask.io.threads import map_ahead
 from isn_dask.notes import note, some
 
 MAX_COMMENT_LINES = 1_000_000
@@ -181,7 +181,7 @@ class Sheet(Text):
         # Numbers are fastest in blocks that fit the cache; ids recur, and each block hashes anew.
         blocks = self.blocks_after(self._start, 2 if len(numbers) > 2 else 12)
         try:
-            for rows, n_lines in in_threads(parse, blocks):
+            for rows, n_lines in map_ahead(parse, blocks):
                 rows.lines += first
                 first += n_lines
                 if len(rows.lines) or len(rows.too_low):

@@ -88,7 +88,10 @@ def existing_manifest(folder: Folder, kind: str | None = None) -> Manifest:
             "datasets open with `xarray.open_zarr`."
         )
     if kind and manifest.kind != kind:
-        raise StoreError(f"{folder.name} is a store of {manifest.kind}, not of {kind}.")
+        raise StoreError(
+            f"{folder.name} is a store of {manifest.kind}, not of {kind}. Name one that "
+            f"`isn-dask {'networks' if kind == 'networks' else 'import'}` wrote of {kind}."
+        )
     if kind and not manifest.finished:
         raise StoreError(f"{folder.name} is unfinished. Run the command that wrote it again.")
     return manifest
