@@ -1,6 +1,7 @@
 """The linear model of a two-group comparison, and the relabellings that are as likely as it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from isn_dask.analysis.inputs import labels_for, samples_of
 from isn_dask.clustering.labels import indicators
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import by_sample, shared_samples
-from isn_dask.kernels.columns import pair_differences
+from isn_dask.kernels.columns import in_fours, pair_differences
 from isn_dask.notes import counted, note, some
 
 DEPENDENT = 1e-10  # the squared length below which a unit vector lies in the span of others
@@ -31,6 +32,16 @@ class Design:
     length: float  # that it had before
     strata: np.ndarray  # (units,) labels are exchanged only within these
     order: np.ndarray  # the units by id, so that the input's order changes no random draw
+
+    @cached_property
+    def basis(self) -> np.ndarray:
+        """The nuisance, and last the contrast."""
+        return np.vstack([self.nuisance, self.contrast])
+
+    @cached_property
+    def fours(self) -> np.ndarray:
+        """The rows of the reference and of the case, for `group_sums`."""
+        return in_fours(self.is_case.astype(np.int64))
 
     def units(self, values: np.ndarray) -> np.ndarray:
         """A piece with a row for each unit."""

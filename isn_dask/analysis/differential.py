@@ -212,20 +212,21 @@ def _add_tests(
 ) -> None:
     fit = Fit(design, floats(piece.values))
     t = fit.t(prior)
-    found = {"difference": fit.explained / fit.length, "t": t, "df": fit.df}
+    sizes, found = abs(t), {"t": t, "df": fit.df}
     totals["tested"] = totals.get("tested", 0) + np.count_nonzero(~np.isnan(t))
     if contrasts is None:
-        totals.setdefault("census", Census(n_columns)).add(t, fit.df)
+        totals.setdefault("census", Census(n_columns)).add(sizes, fit.df)
     else:
         largest, found["reached"] = fit.null(prior, contrasts)
         totals["largest"] = np.maximum(totals.get("largest", 0), largest)
     details = partial(_details, fit, found)
-    totals.setdefault("top", Top(size)).offer(abs(t), piece.columns, details)
+    totals.setdefault("top", Top(size)).offer(sizes, piece.columns, details)
 
 
 def _details(fit: Fit, found: Columns, chosen: np.ndarray) -> Columns:
     means = zip(("mean_case", "mean_reference", "samples"), fit.means(chosen), strict=True)
-    return {name: column[chosen] for name, column in found.items()} | dict(means)
+    difference = {"difference": fit.explained[chosen] / fit.length[chosen]}
+    return difference | {name: column[chosen] for name, column in found.items()} | dict(means)
 
 
 def _settled(totals: Totals) -> Totals:

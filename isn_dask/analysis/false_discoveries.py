@@ -29,11 +29,10 @@ class Census:
         self._pending: list[tuple[np.ndarray, np.ndarray]] = []
         self._waiting = 0
 
-    def add(self, t: np.ndarray, df: np.ndarray) -> None:
-        """Count in some tests; a NaN is none."""
-        tested = ~np.isnan(t)
-        self._pending.append((abs(t[tested]), df[tested]))
-        self._waiting += int(tested.sum())
+    def add(self, sizes: np.ndarray, df: np.ndarray) -> None:
+        """Count in the |t| of some tests; a NaN is none."""
+        self._pending.append((sizes, df))
+        self._waiting += len(sizes)
         if self._waiting > _PENDING:
             self.settle()
 
@@ -41,8 +40,10 @@ class Census:
         """Count what is waiting."""
         if self._waiting:
             sizes, dfs = map(np.concatenate, zip(*self._pending, strict=True))
+            tested = ~np.isnan(sizes)
             for df in np.flatnonzero(np.bincount(dfs)).tolist():
-                self._include(df, *self._distinct(sizes[dfs == df]))
+                if len(own := sizes[tested & (dfs == df)]):
+                    self._include(df, *self._distinct(own))
         self._pending, self._waiting = [], 0
 
     def __add__(self, other: "Census") -> "Census":

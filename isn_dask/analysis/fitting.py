@@ -35,15 +35,12 @@ class Fit:
 
     def __init__(self, design: Design, values: np.ndarray) -> None:
         self.design, self.given, self.values = design, values, design.units(values)
-        n, width = self.values.shape
+        (n, width), basis = self.values.shape, design.basis
         # With an intercept, any of a column's values can stand for its level.
-        self.shift = self.values[0].astype(np.float64) if design.pairs is None else np.zeros(width)
-        basis = np.vstack([design.nuisance, design.contrast])
-        projections, squares = project(self.values, self.shift, basis)
+        projections, sums, finite = project(self.values, design.pairs is None, basis, _ROUNDING)
+        self.shift, squares, self.total, self.residual = sums
         self.on_nuisance, self.explained = projections[:-1], projections[-1]
-        self.gappy = np.flatnonzero(~np.isfinite(squares))
-        with np.errstate(invalid="ignore", over="ignore"):
-            self.total = squares - np.einsum("ae,ae->e", self.on_nuisance, self.on_nuisance)
+        self.gappy = np.empty(0, np.int64) if finite else np.flatnonzero(~np.isfinite(squares))
         self.length = np.full(width, design.length)  # NaN where the groups cannot be compared
         self.df = np.full(width, n - len(basis))
         if len(self.gappy):
@@ -56,15 +53,15 @@ class Fit:
             self.explained[self.gappy], self.total[self.gappy] = explained, self.gaps.total
             self.length[self.gappy] *= length
             self.df[self.gappy] = self.gaps.free - (length > 0)
-            squares[self.gappy] = self.gaps.squares
-        left = self.total - self.explained**2
-        self.residual = np.where((left > _ROUNDING * squares) & (self.df > 0), left, 0)
+            left = self.gaps.total - explained**2
+            proper = (left > _ROUNDING * self.gaps.squares) & (self.df[self.gappy] > 0)
+            self.residual[self.gappy] = np.where(proper, left, 0)
 
     def t(self, prior: Prior) -> np.ndarray:
         """The moderated t, or NaN."""
         with np.errstate(divide="ignore", invalid="ignore"):
             t = self.explained / np.sqrt(prior.moderated(self.residual, self.df))
-        return np.where(np.isnan(self.length), np.nan, t)
+        return np.where(np.isnan(self.length), np.nan, t) if len(self.gappy) else t
 
     def means(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Some columns' plain means in the case and in the reference, and their sample counts."""
@@ -78,7 +75,7 @@ class Fit:
         if design.pairs is not None and len(self.gappy):  # a gap takes its partner out too
             both = part[design.pairs]
             part[design.pairs] = np.where(np.isnan(both).any(axis=0), np.nan, both)
-        group_sums(part, np.zeros(len(chosen)), design.is_case.astype(np.int64), sums)
+        group_sums(part, np.zeros(len(chosen)), design.fours, sums)
         reference, case = sums[1] / sums[0]
         return case, reference, sums[0].sum(axis=0).astype(np.int64)
 

@@ -12,7 +12,7 @@ from isn_dask.analysis.ranking import Columns, Top, named_edges, top_size
 from isn_dask.engine.reduce import Piece, Totals, reduce_columns
 from isn_dask.engine.selection import features_of
 from isn_dask.errors import InputError
-from isn_dask.kernels.columns import group_sums
+from isn_dask.kernels.columns import group_sums, in_fours
 from isn_dask.notes import recording
 from isn_dask.schema import NOTES
 
@@ -38,7 +38,7 @@ def marker_edges(nets: xr.Dataset, labels: Any, *, top: int | None = 10) -> pd.D
     codes, names = pd.factorize(labels, sort=True)
     if len(names) < 2:
         raise InputError(f"Markers need at least 2 subtypes, but `labels` has {len(names)}.")
-    add = partial(_add, codes, top_size(top, table.shape[1], tables=len(names)))
+    add = partial(_add, in_fours(codes), top_size(top, table.shape[1], tables=len(names)))
     best = reduce_columns(rows_of(table, labels.index), add, label="Finding markers").total
     tables = [best[str(code)].table() for code in range(len(names))]
     markers = named_edges(nets, pd.concat(tables))
@@ -47,13 +47,13 @@ def marker_edges(nets: xr.Dataset, labels: Any, *, top: int | None = 10) -> pd.D
     return markers
 
 
-def _add(codes: np.ndarray, size: int, totals: Totals, piece: Piece) -> None:
+def _add(fours: np.ndarray, size: int, totals: Totals, piece: Piece) -> None:
     values = floats(piece.values)
-    sums = np.zeros((3, codes.max() + 1, values.shape[1]))
+    sums = np.zeros((3, fours[-1, 0] + 1, values.shape[1]))
     # Squares are summed about one of the column's own values, so that an offset costs no digits.
     level = values[0].astype(np.float64)
     level[np.isnan(level)] = np.fmax.reduce(values[:, np.isnan(level)], axis=0)
-    group_sums(values, level, codes, sums)
+    group_sums(values, level, fours, sums)
     everyone = sums.sum(axis=1)
     if np.isinf(level).any() or not np.isfinite(everyone).all():
         raise infinite_weights()

@@ -4,6 +4,7 @@ Smyth 2004, Statistical Applications in Genetics and Molecular Biology 3:3.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,19 +46,20 @@ def add_variances(
     n_columns: int,
 ) -> None:
     """Count in a piece's residual sums of squares."""
-    from scipy.special import digamma
-
     if "bins" not in totals:
         totals |= {"bins": np.zeros((_BINS, 6)), "dfs": np.zeros(n_units + 1), "sample": []}
-    positions = as_array(columns)
-    if not df.all():
-        squares, positions, df = squares[df > 0], positions[df > 0], df[df > 0]
-    variances, half = squares / df, np.arange(1, n_units + 1) / 2
-    with np.errstate(divide="ignore"):
-        logs = np.log(variances)
-    bin_variances(variances, logs, (np.log(half) - digamma(half))[df - 1], _STEP, totals["bins"])
-    totals["dfs"] += np.bincount(df, minlength=n_units + 1)
-    totals["sample"].append(variances[positions % -(-n_columns // MEDIAN_SAMPLE) == 0])
+    bin_variances(squares, df, _offsets(n_units), _STEP, totals["bins"], totals["dfs"])
+    chosen = np.logical_and(df, as_array(columns) % -(-n_columns // MEDIAN_SAMPLE) == 0)
+    totals["sample"].append(squares[chosen] / df[chosen])
+
+
+@lru_cache(maxsize=4)
+def _offsets(n_units: int) -> np.ndarray:
+    """For each df, what makes a log variance unbiased."""
+    from scipy.special import digamma
+
+    half = np.arange(1, n_units + 1) / 2
+    return np.append(0, np.log(half) - digamma(half))
 
 
 def estimate(totals: Totals) -> Prior | None:

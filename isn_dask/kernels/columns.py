@@ -4,18 +4,51 @@ import numpy as np
 
 from isn_dask.kernels.jit import kernel, summing_kernel
 
-_TILE = 1024  # columns whose sums stay in the cache while the rows pass
 
+def project(
+    values: np.ndarray, centre: bool, basis: np.ndarray, rounding: float
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Each column's y on an orthonormal basis; y is the values, with `centre` less the first.
 
-def project(values: np.ndarray, shift: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, ...]:
-    """With y = values − shift: `basis @ y`, and each column's Σy²."""
+    Returns `basis @ y`; the four rows of `_least_squares`; and whether all of those are finite.
+    """
     count, width = len(basis), values.shape[1]
-    even = np.vstack([basis, basis[:1]]) if count % 2 else basis
-    projections, squares = np.zeros((len(even), width)), np.empty(width)
-    for a in range(0, count, 2):
-        squares[:] = 0
-        _project(values, shift, even[a], even[a + 1], projections[a], projections[a + 1], squares)
-    return projections[:count], squares
+    projections, sums = np.empty((count + count % 2, width)), np.empty((4, width))
+    finite = _least_squares(values, centre, basis, rounding, projections, sums)
+    return projections[:count], sums, finite
+
+
+@kernel
+def _least_squares(
+    values: np.ndarray,
+    centre: bool,
+    basis: np.ndarray,
+    rounding: float,
+    projections: np.ndarray,
+    sums: np.ndarray,
+) -> bool:
+    """`sums` gets the shift, Σy², and what all but the last term and then all terms leave of that.
+
+    The last is 0 unless it is over the share `rounding` of Σy².
+    """
+    shift, squares, total, residual = sums[0], sums[1], sums[2], sums[3]
+    last, finite = len(basis) - 1, True
+    for e in range(len(shift)):
+        shift[e] = values[0, e] if centre else 0.0
+    for a in range(0, len(basis), 2):
+        on_u, on_v = projections[a], projections[a + 1]
+        for e in range(len(shift)):
+            on_u[e] = on_v[e] = squares[e] = 0.0
+        _project(values, shift, basis[a], basis[min(a + 1, last)], on_u, on_v, squares)
+    for e in range(len(shift)):
+        left = squares[e]
+        for a in range(last):
+            left -= projections[a, e] ** 2
+        total[e] = left
+        left -= projections[last, e] ** 2
+        residual[e] = left if left > rounding * squares[e] else 0.0
+        finite &= squares[e] < np.inf
+    return finite
 
 
 @kernel
@@ -168,21 +201,39 @@ def _tally(
         largest[b] = most
 
 
+def in_fours(groups: np.ndarray) -> np.ndarray:
+    """For `group_sums`: each line has a group and four of its rows, or fewer and then −1."""
+    lines = []
+    for group in np.unique(groups):
+        rows = np.flatnonzero(groups == group)
+        fours = np.append(rows, np.full(-len(rows) % 4, -1)).reshape(-1, 4)
+        lines.append(np.column_stack([np.full(len(fours), group), fours]))
+    return np.vstack(lines)
+
+
 @kernel
-def group_sums(values: np.ndarray, shift: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
+def group_sums(values: np.ndarray, shift: np.ndarray, fours: np.ndarray, sums: np.ndarray) -> None:
     """With y = values − shift, add each group's count, Σy and Σy² to `sums`, passing over NaN."""
-    n, width = values.shape
-    for first in range(0, width, _TILE):
-        level = shift[first : first + _TILE]
-        for i in range(n):
-            row, g = values[i, first:], groups[i]
-            count, total, squares = sums[0, g, first:], sums[1, g, first:], sums[2, g, first:]
-            for e in range(len(level)):
-                seen = row[e] == row[e]
-                y = row[e] - level[e] if seen else 0.0
-                count[e] += 1.0 if seen else 0.0
-                total[e] += y
-                squares[e] += y * y
+    blank = np.empty(len(shift), values.dtype)
+    for e in range(len(blank)):
+        blank[e] = np.nan
+    for line in fours:
+        count, total, squares = sums[0, line[0]], sums[1, line[0]], sums[2, line[0]]
+        y0, y1 = values[line[1]], values[line[2]] if line[2] >= 0 else blank
+        y2 = values[line[3]] if line[3] >= 0 else blank
+        y3 = values[line[4]] if line[4] >= 0 else blank
+        for e in range(len(shift)):
+            w0, w1, w2, w3 = y0[e], y1[e], y2[e], y3[e]
+            d0, d1 = _less(w0, shift[e]), _less(w1, shift[e])
+            d2, d3 = _less(w2, shift[e]), _less(w3, shift[e])
+            count[e] += np.int32((w0 == w0) + (w1 == w1) + (w2 == w2) + (w3 == w3))
+            total[e] += (d0 + d1) + (d2 + d3)
+            squares[e] = squares[e] + d0 * d0 + d1 * d1 + d2 * d2 + d3 * d3
+
+
+@kernel
+def _less(value: float, shift: float) -> float:
+    return value - shift if value == value else 0.0
 
 
 @summing_kernel
@@ -201,23 +252,33 @@ def row_squares(values: np.ndarray, counts: np.ndarray, squares: np.ndarray) -> 
 
 @kernel
 def bin_variances(
-    variances: np.ndarray, logs: np.ndarray, offsets: np.ndarray, step: float, table: np.ndarray
+    squares: np.ndarray,
+    df: np.ndarray,
+    offsets: np.ndarray,
+    step: float,
+    table: np.ndarray,
+    dfs: np.ndarray,
 ) -> None:
-    """By bin of `logs`, whose middle is 0: add 1, offset, offset², y, y² and the variance.
+    """By bin of log(squares/df), whose middle is 0: add 1, offset, offset², y, y² and the variance.
 
-    y is log + offset. A variance of 0 goes to the first bin, without a y.
+    y is the log + `offsets[df]`. A variance of 0 goes to the first bin, without a y. `dfs` counts
+    each df.
     """
     last = len(table) - 1
-    for e in range(len(variances)):
-        positive, offset = variances[e] > 0.0, offsets[e]
-        y = logs[e] + offset if positive else 0.0
-        sums = table[int(min(max(logs[e] / step + len(table) // 2, 1), last)) if positive else 0]
-        sums[0] += 1.0
-        sums[1] += offset
-        sums[2] += offset * offset
-        sums[3] += y
-        sums[4] += y * y
-        sums[5] += variances[e]
+    for e in range(len(squares)):
+        dfs[df[e]] += 1
+        if not df[e]:
+            continue
+        variance, offset = squares[e] / df[e], offsets[df[e]]
+        positive, log = variance > 0.0, np.log(variance)
+        y = log + offset if positive else 0.0
+        row = np.uint64(min(max(log * (1 / step) + len(table) // 2, 1), last) if positive else 0)
+        table[row, 0] += 1.0
+        table[row, 1] += offset
+        table[row, 2] += offset * offset
+        table[row, 3] += y
+        table[row, 4] += y * y
+        table[row, 5] += variance
 
 
 @kernel
