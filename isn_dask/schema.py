@@ -20,6 +20,7 @@ WEIGHT = "weight"
 POPULATION = "population"
 SOURCE = "source"
 TARGET = "target"
+POSITION = "position"  # along `feature`: what `source` and `target` call each one
 
 NOTES = "notes"  # the attribute that lists what was reported while an object was made
 

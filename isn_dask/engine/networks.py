@@ -24,7 +24,7 @@ from isn_dask.engine.resources import budget
 from isn_dask.engine.scaffold import match
 from isn_dask.engine.sets import as_sets
 from isn_dask.errors import InputError
-from isn_dask.notes import counted, recording, some
+from isn_dask.notes import counted, note, recording, some
 from isn_dask.schema import (
     NOTES,
     POPULATION,
@@ -121,8 +121,9 @@ def networks(
         "dtype": recipe.dtype.name,
         NOTES: [*(text for texts in earlier for text in texts), *notes],
     }
-    if method.functions:
-        recipe.band(range(1))  # a function that cannot work fails here, not on a worker
+    # A function that cannot work fails here, not on a worker.
+    if method.functions and np.isnan(recipe.band(range(1)).population[0]) and not gaps:
+        note("Your function gives NaN for the first edge. Its arrays are (samples, features).")
     chosen = data.indexes[SAMPLE][as_key(rows)]
     return networks_dataset(lazy_arrays(recipe, rows), chosen, inputs.nodes, attrs)
 

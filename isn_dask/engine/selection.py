@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from isn_dask.engine import dataset
 from isn_dask.engine.blocks import (
     Blocks,
     Group,
@@ -31,7 +32,17 @@ from isn_dask.errors import InputError, ResourceError
 from isn_dask.kernels import nodes as node_kernels
 from isn_dask.kernels.triangle import positions_of
 from isn_dask.notes import counted, note, recording, size_text, some
-from isn_dask.schema import EDGE, FEATURE, NOTES, SAMPLE, SOURCE, TARGET, WEIGHT, weights_of
+from isn_dask.schema import (
+    EDGE,
+    FEATURE,
+    NOTES,
+    POSITION,
+    SAMPLE,
+    SOURCE,
+    TARGET,
+    WEIGHT,
+    weights_of,
+)
 
 LISTED_EDGES = 2**20  # a dense sub-network with more edges is not listed, but found by arithmetic
 SLAB = 2**22  # edges that one step holds
@@ -115,6 +126,15 @@ def features_of(nets: Any) -> pd.Index:
     features, view = nets.get_index(FEATURE), view_of(nets[SOURCE].data)
     if getattr(view and view.blocks, "n_nodes", len(features)) != len(features):
         raise _cut_features()
+    if POSITION in nets.variables:
+        if not np.array_equal(nets.variables[POSITION].values, np.arange(len(features))):
+            raise _cut_features()
+    elif "format_version" in nets.attrs:  # xarray drops a coordinate that two operands dispute
+        raise InputError(
+            f"These networks have lost `{POSITION}`, as happens when networks whose features are "
+            "in different orders are combined, edge by edge and so wrongly. Build them from tables "
+            "with the same columns in the same order."
+        )
     return features
 
 
@@ -184,8 +204,8 @@ def check_ends(n_features: int, *ends: np.ndarray) -> None:
 
 def _cut_features() -> InputError:
     return InputError(
-        "`source` and `target` are positions in `feature`, which has been cut. Choose features "
-        "with `select(nets, features=...)`, not with `sel` or `isel`."
+        "`source` and `target` are positions in `feature`, which has been cut or reordered. "
+        "Choose features with `select(nets, features=...)`, not with `sel`, `isel` or `sortby`."
     )
 
 
@@ -243,7 +263,12 @@ def _named(nets: xr.Dataset, edges: Any) -> xr.Dataset:
 def _part(nets: xr.Dataset, positions: np.ndarray, nodes: np.ndarray, ends: Any) -> xr.Dataset:
     bare = nets.drop_vars([SOURCE, TARGET])
     part = bare.isel({EDGE: as_key(as_index(positions)), FEATURE: nodes})
-    return part.assign_coords({SOURCE: (EDGE, ends[0]), TARGET: (EDGE, ends[1])})
+    return _renumbered(part, ends)
+
+
+def _renumbered(part: xr.Dataset, ends: Any) -> xr.Dataset:
+    numbers = dataset.positions(part.sizes[FEATURE])
+    return part.assign_coords({SOURCE: (EDGE, ends[0]), TARGET: (EDGE, ends[1]), POSITION: numbers})
 
 
 def _dense_part(nets: xr.Dataset, nodes: np.ndarray) -> xr.Dataset:
@@ -261,8 +286,7 @@ def _dense_part(nets: xr.Dataset, nodes: np.ndarray) -> xr.Dataset:
         assert view is not None
         among = replace(view, blocks=_Among(view, nodes, n_features), columns=range(len(pairs)))
         part[name] = along[name].dims, from_view(among, (0, 1)[-along[name].ndim :])
-    part = part.assign_coords({SOURCE: (EDGE, ends[0]), TARGET: (EDGE, ends[1])})
-    return part.set_coords(list(nets.coords))
+    return _renumbered(part, ends).set_coords(list(nets.coords))
 
 
 class _Among(Blocks):

@@ -278,3 +278,15 @@ def frame(**changes):
 def test_bad_input_names_its_cause(data, options, message):
     with pytest.raises(isn.InputError, match=message):
         isn.networks(data, **options)
+
+
+@pytest.mark.parametrize("computed", [False, True])
+def test_edges_never_take_the_names_of_other_features(computed):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 12))).add_prefix("g")
+    nets, mirrored = isn.networks(data), isn.networks(data.iloc[:, ::-1])
+    nets = nets.compute() if computed else nets
+    renamed = nets.assign_coords(feature=[name.upper() for name in data])
+    assert isn.edge_weights(renamed, "G2", "G3").equals(isn.edge_weights(nets, "g2", "g3"))
+    for wrong in (nets.sortby("feature"), renamed.sortby("feature"), nets - mirrored):
+        with pytest.raises(isn.InputError, match="order"):
+            isn.top_edges(wrong, "0")
