@@ -110,10 +110,18 @@ def kaplan_meier(labels: Any, time: Any, event: Any) -> pd.DataFrame:
     return pd.DataFrame(curves).rename_axis(["subtype", "time"]).reset_index()
 
 
+def durations(time: pd.Series) -> pd.Series:
+    """Times as they are, with time spans as days. Dates are refused."""
+    if time.dtype.kind == "M":
+        raise InputError("`time` holds dates. Subtract each patient's start of follow-up.")
+    return time / pd.Timedelta(days=1) if time.dtype.kind == "m" else time
+
+
 def _cohort(labels: Any, time: Any, event: Any) -> pd.DataFrame:
     cohort = join_values(labels=labels, time=time, event=event)
     if cohort.empty:
         raise InputError("No sample has a label, a time and an event.")
+    cohort["time"] = durations(cohort["time"])
     times, events = (
         pd.to_numeric(cohort[name], errors="coerce").astype(np.float64)
         for name in ("time", "event")

@@ -32,7 +32,6 @@ COMMANDS: dict[str, str] = {
     "info": "isn_dask.cli.stores:info",
     "verify": "isn_dask.cli.stores:verify",
     "doctor": "isn_dask.cli.doctor:doctor",
-    # add commands above this line
 }
 
 
@@ -42,6 +41,11 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return pkgutil.resolve_name(COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        _refuse_repeats(command, rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         with _log_to_stderr(), _one_line_errors():
@@ -55,6 +59,19 @@ def main() -> None:
 
     Try `isn-dask demo` first: it needs no files.
     """
+
+
+def _refuse_repeats(command: click.Command | None, words: list[str]) -> None:
+    """Click keeps the last value, so `--networks a --scaffold x --networks b --scaffold y` would
+    silently put both views on y."""
+    if isinstance(command, click.Group) and words:
+        _refuse_repeats(command.commands.get(words[0]), words[1:])
+    for option in command.params if command else ():
+        once = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        if once and sum(word.partition("=")[0] in option.opts for word in words) > 1:
+            by_view = command and any("--set" in other.opts for other in command.params)
+            advice = " For one view alone, use --set VIEW.KEY=VALUE." if by_view else ""
+            raise click.UsageError(f"{option.opts[-1]} can be given only once.{advice}")
 
 
 class _Interrupted(click.ClickException):

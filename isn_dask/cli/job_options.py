@@ -107,6 +107,11 @@ def job_from(given: dict[str, Any]) -> Any:
             view, named, value = text.partition("=")
             if named and "://" not in view:
                 overrides.append((view, key, value))
+            elif key in given:
+                raise click.UsageError(
+                    f"--{key} is given twice for all views. Name each view, as in --{key} "
+                    f"VIEW={text}."
+                )
             else:
                 given[key] = text
     for name, keys in (

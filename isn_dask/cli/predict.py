@@ -21,7 +21,7 @@ from isn_dask.pipeline.methods import PREDICTORS
     nargs=2,
     multiple=True,
     metavar="VIEW TABLE",
-    help="Add the patients of TABLE to the view with this name or file. Repeatable.",
+    help="Add the patients of TABLE to the view with this name or file. Once for each view.",
 )
 @click.option("--method", type=click.Choice(list(PREDICTORS)), help="[default: propagation]")
 @method_option("--method-option", "method_options", "alpha=0.8")

@@ -12,12 +12,13 @@ from isn_dask.clustering.quality import contingency, table_nmi
 from isn_dask.clustering.spectrum import STARTS, embedding, rotated
 from isn_dask.engine.execute import active_client, compute, local_threads
 from isn_dask.engine.resources import task_count
+from isn_dask.engine.selection import features_of
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.fusion.affinities import scaled_kernel
 from isn_dask.fusion.cohort import Cohort, by_sample, shared_samples
 from isn_dask.fusion.options import neighbor_count, one_of, positive
 from isn_dask.notes import counted, note, some
-from isn_dask.schema import FEATURE, SAMPLE, SOURCE, TARGET, as_samples, is_networks, weights_of
+from isn_dask.schema import SAMPLE, SOURCE, TARGET, as_samples, is_networks, weights_of
 
 _STARTS = 8  # one dimension leaves the rotation few local optima
 _MOST_HOURS = 12
@@ -114,7 +115,7 @@ def _refuse_if_endless(seconds: float, width: int, kind: str) -> None:
 def _rows(view: Any, table: xr.DataArray) -> pd.DataFrame:
     rows = pd.DataFrame(index=table.get_index(table.dims[1]))
     if isinstance(view, xr.Dataset):
-        features = view.get_index(FEATURE)
+        features = features_of(view)
         sources, targets = compute(view[SOURCE].data, view[TARGET].data)
         rows[SOURCE] = pd.Categorical.from_codes(sources, features)
         rows[TARGET] = pd.Categorical.from_codes(targets, features)

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from isn_dask.engine.blocks import as_key
 from isn_dask.engine.execute import compute
-from isn_dask.engine.reduce import Reduced, Totals, reduce_columns
+from isn_dask.engine.reduce import Piece, Reduced, Totals, reduce_columns
+from isn_dask.engine.screening import is_flat
 from isn_dask.engine.sums import Sums
 from isn_dask.errors import InputError
 from isn_dask.notes import counted, note, recording, some
@@ -49,6 +51,11 @@ def distances(
         raise InputError(f"Unknown distance {metric!r}. Choose from {', '.join(DISTANCES)}.")
     standardize = standardize and metric in ("euclidean", "correlation")
     with recording() as notes:
+        if not is_networks(view) and table.size:
+            weights = _aligned(weights, table)
+            kept = _informative(table, drop_flat=standardize or metric == "euclidean")
+            if not kept.all():
+                table, weights = table[:, kept], None if weights is None else weights[kept]
         reduced = sample_sums(table, metric=metric, standardize=standardize, weights=weights)
         rounding = 4 * float(np.finfo(_product_type(table, metric)).eps)
         matrix = _finish(metric, reduced.total, table, rounding)
@@ -87,6 +94,35 @@ def sample_sums(
     if not np.isfinite(reduced.total["chi2" if metric == "chi2" else "products"].diagonal()).all():
         raise _infinite(table)
     return reduced
+
+
+def _informative(table: xr.DataArray, drop_flat: bool) -> np.ndarray:
+    """Which features of a table to compare by. The others are reported.
+
+    A constant one adds nothing to a Euclidean distance and cannot be standardised, but it is part
+    of the other distances' definitions.
+    """
+    features = table.get_index(FEATURE)
+    found = reduce_columns(table.data, _add_ranges, label="Checking the table").total["ranges"]
+    low, high = np.empty((2, len(features)))
+    for columns, ends in found:
+        low[as_key(columns)], high[as_key(columns)] = ends
+    empty, flat = np.isnan(low), is_flat(low, high, table.dtype) & ~np.isinf(low) & ~np.isinf(high)
+    if flat.all():
+        raise InputError(
+            f"None of the view's {counted(len(features), FEATURE)} varies, so it cannot tell "
+            "samples apart. Leave the view out."
+        )
+    flat &= ~empty & drop_flat
+    for dropped, kind in ((empty, "empty feature"), (flat, "constant feature")):
+        if dropped.any():
+            note(f"Left out {counted(dropped.sum(), kind)}: {some(features[dropped])}.")
+    return ~empty & ~flat
+
+
+def _add_ranges(totals: Totals, piece: Piece) -> None:
+    ends = np.fmin.reduce(piece.values, axis=0), np.fmax.reduce(piece.values, axis=0)
+    totals.setdefault("ranges", []).append((piece.columns, ends))
 
 
 def _product_type(table: xr.DataArray, metric: str) -> np.dtype:
@@ -142,7 +178,9 @@ def _shared_count(totals: Totals, table: xr.DataArray) -> Any:
     shared = totals["count"] - (lost[:, None] + lost) + totals["both_lost"]
     apart = shared <= 1e-6 * totals["count"] / table.shape[1]
     if apart.diagonal().any():
-        raise InputError(f"Every {kind} of {some(samples[apart.diagonal()])} is missing.")
+        raise InputError(
+            f"Every {kind} of {some(samples[apart.diagonal()])} is missing. Leave such samples out."
+        )
     if apart.any():
         raise InputError(
             f"The samples {some(samples[np.argwhere(apart)[0]])} have no {kind} in common, so they "

@@ -49,9 +49,7 @@ class Screened:
                 f"Left out {counted(scarce.sum(), 'feature')} observed in fewer than {least:,} of "
                 f"{n:,} samples: {some(self.features[scarce])}."
             )
-        noise = 4 * np.finfo(precision).eps if precision.kind == "f" else 0
-        with np.errstate(over="ignore", invalid="ignore"):
-            flat = ~scarce & ~(high - low > noise * np.maximum(abs(low), abs(high)))
+        flat = ~scarce & is_flat(low, high, precision)
         if flat.any():
             note(
                 f"Left out {counted(flat.sum(), 'constant feature')}: {some(self.features[flat])}."
@@ -90,6 +88,13 @@ class Screened:
             f"{counted(len(features), 'feature')} ({some(self.features[features], 3)}); in the "
             f"first, at sample {some(self.samples[is_bad(values)], 3)}"
         )
+
+
+def is_flat(low: np.ndarray, high: np.ndarray, precision: np.dtype) -> np.ndarray:
+    """Whether each range of values is at most the rounding error of their type."""
+    noise = 4 * np.finfo(precision).eps if precision.kind == "f" else 0
+    with np.errstate(over="ignore", invalid="ignore"):
+        return ~(high - low > noise * np.maximum(abs(low), abs(high)))
 
 
 def screen(

@@ -51,7 +51,9 @@ def nemo_affinity(
     """NEMO's kernel: `affinity` of the squares of plain `distances`, with n/6 neighbours."""
     cohort, values = one_distance_matrix(distances)
     count = nemo_neighbors(neighbors, len(cohort))
-    scaled_kernel(np.square(values, out=values), count, positive("sigma", sigma))
+    if not getattr(distances, "attrs", {}).get("squared"):
+        np.square(values, out=values)
+    scaled_kernel(values, count, positive("sigma", sigma))
     return _labelled(distances, cohort, values, kernel="nemo", neighbors=count, sigma=float(sigma))
 
 

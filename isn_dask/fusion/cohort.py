@@ -140,7 +140,16 @@ def checked_network(matrix: Table, name: str = "the network") -> xr.DataArray:
     """`checked_square`, refusing what `distances` returned."""
     labelled = checked_square(matrix, name)
     if "squared" in labelled.attrs and not labelled.values.diagonal().any():
-        raise InputError(f"Expected affinities in {name}, not distances. Use `affinity` first.")
+        raise InputError(
+            f"Expected affinities in {name}, not distances. Use `affinity` first; `consensus` and "
+            '`mds` also take given="distances".'
+        )
+    values = labelled.values
+    if len(values) and not values.diagonal().any() and values[0, 1:].all():
+        note(
+            f"The diagonal of {name} is 0, as for distances. It was taken to hold affinities, "
+            "where larger means more alike."
+        )
     return labelled
 
 
@@ -215,7 +224,8 @@ def by_sample(values: Any, name: str, like: pd.Index | None = None) -> pd.Series
 
 def join_values(**columns: Any) -> pd.DataFrame:
     """Per-sample values side by side and sorted by id, for the samples that have them all."""
-    first, *_ = columns
+    labelled = (k for k, v in columns.items() if isinstance(v, pd.Series | Mapping | xr.DataArray))
+    first = next(labelled, next(iter(columns)))
     like = by_sample(columns[first], first).index
     series = {name: by_sample(values, name, like).dropna() for name, values in columns.items()}
     ids = shared_samples({f"`{name}`": own.index for name, own in series.items()}).sort_values()

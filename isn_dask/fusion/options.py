@@ -5,11 +5,12 @@ from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from isn_dask.errors import InputError
 from isn_dask.notes import counted, some
 
-ViewWeights: TypeAlias = Sequence[float] | Mapping[str, float] | np.ndarray | None
+ViewWeights: TypeAlias = Sequence[float] | Mapping[str, float] | np.ndarray | pd.Series | None
 
 
 def whole_number(name: str, value: Any, *, least: int) -> int:
@@ -59,14 +60,16 @@ def shares(name: str, weights: ViewWeights, keys: Sequence[str]) -> np.ndarray:
     """One non-negative weight for each key, scaled to sum 1; equal ones by default."""
     if weights is None:
         return np.full(len(keys), 1 / len(keys))
+    if isinstance(weights, pd.Series) and not isinstance(weights.index, pd.RangeIndex):
+        weights = dict(weights)
     if isinstance(weights, Mapping):
         if set(weights) != set(keys):
             raise InputError(f"`{name}` must name {some(keys, 10)}, but names {some(weights)}.")
         weights = [weights[key] for key in keys]
-    values = np.asarray(weights, dtype=np.float64)
+    values = np.asarray(pd.to_numeric(np.ravel(weights), errors="coerce"), np.float64)
     if values.shape != (len(keys),) or not (values.min() >= 0 and 0 < values.sum() < np.inf):
         raise InputError(
             f"`{name}` must be {counted(len(keys), 'number')}, none negative and not all 0, "
-            f"but is {values.tolist()}."
+            f"but is {np.ravel(weights).tolist()}."
         )
     return values / values.sum()

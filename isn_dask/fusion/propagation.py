@@ -8,8 +8,8 @@ import pandas as pd
 
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import Cohort, by_sample, one_network
-from isn_dask.fusion.graphs import reachable, row_normalized
-from isn_dask.fusion.options import fraction, one_of
+from isn_dask.fusion.graphs import neighbor_graph, reachable, row_normalized
+from isn_dask.fusion.options import fraction, neighbor_count, one_of
 from isn_dask.notes import counted, note, some
 from isn_dask.schema import Table
 
@@ -33,7 +33,13 @@ class Prediction:
 
 
 def predict_labels(
-    network: Table, labels: Any, *, method: str = "propagation", alpha: float = 0.9
+    network: Table,
+    labels: Any,
+    *,
+    method: str = "propagation",
+    alpha: float = 0.9,
+    neighbors: int | None = None,
+    dense: bool = False,
 ) -> Prediction:
     """Spread known `labels` over a network of known and new samples (Wang et al. 2014).
 
@@ -44,9 +50,11 @@ def predict_labels(
       that a random walk from that sample first meets a known sample of that class.
     - "consistency" is (1 − alpha)·(I − alpha·P)⁻¹·Y⁰. It may change known labels.
 
+    Walks follow only the links to and from each sample's `neighbors` most similar others. `dense`
+    uses the whole network, as SNFtool does; its many weak links then favour the largest class.
     A sample with no path to a known one gets NaN, and is reported.
     """
-    cohort, values = one_network(network)
+    cohort, values = _links(network, neighbors, dense)
     given = _known(labels, "labels", cohort)
     codes, classes = pd.factorize(given, sort=True)
     known = cohort.sorted_ids.isin(given.index)
@@ -64,13 +72,19 @@ def predict_labels(
 
 
 def predict_outcome(
-    network: Table, outcome: Any, *, method: str = "propagation", alpha: float = 0.9
+    network: Table,
+    outcome: Any,
+    *,
+    method: str = "propagation",
+    alpha: float = 0.9,
+    neighbors: int | None = None,
+    dense: bool = False,
 ) -> pd.Series:
     """Spread a known number, such as a drug response, as `predict_labels` spreads classes.
 
     Every prediction is a weighted mean of the known values. Censored times are not such numbers.
     """
-    cohort, values = one_network(network)
+    cohort, values = _links(network, neighbors, dense)
     given = _known(outcome, "outcome", cohort)
     numbers = pd.to_numeric(given, errors="coerce").to_numpy(dtype=np.float64)
     if (bad := ~np.isfinite(numbers)).any():
@@ -82,6 +96,12 @@ def predict_outcome(
     seeds = np.column_stack([numbers, np.ones(len(numbers))])
     total, mass = _spread(cohort, values, known, seeds, method, alpha).T
     return cohort.series(total / mass, "outcome")
+
+
+def _links(network: Table, neighbors: int | None, dense: bool) -> tuple[Cohort, np.ndarray]:
+    cohort, values = one_network(network)
+    count = neighbor_count(neighbors, len(cohort))
+    return cohort, values if dense else neighbor_graph(values, count, mutual=False).toarray()
 
 
 def _known(values: Any, name: str, cohort: Cohort) -> pd.Series:

@@ -9,6 +9,7 @@ import xarray as xr
 
 from isn_dask.engine.distances import distances
 from isn_dask.engine.execute import compute
+from isn_dask.engine.selection import features_of
 from isn_dask.errors import InputError
 from isn_dask.fusion.affinities import affinity
 from isn_dask.fusion.cohort import Views, named
@@ -64,7 +65,7 @@ def wsnf_weights(view: Any, ranks: Any, *, beta: float = 0.8) -> pd.Series:
         table = weights_of(view)
         if not isinstance(view, xr.Dataset):
             raise InputError("To weight edges, pass the whole networks Dataset, not its `weight`.")
-        nodes = _ranks_of(view.get_index(FEATURE), ranks)
+        nodes = _ranks_of(features_of(view), ranks)
         sources, targets = compute(view[SOURCE].data, view[TARGET].data)
         importance, index = nodes[sources] + nodes[targets], None
     else:

@@ -12,7 +12,7 @@ import types
 import typing
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -112,6 +112,14 @@ class Job:
         for settings in (self.settings, *(view.settings for view in self.views.values())):
             yield from (v for k, v in settings.items() if k in _FILE_KEYS and isinstance(v, str))
 
+    def without_new_patients(self) -> "Job":
+        """The job on the known cohort alone: `subtype` and `predict` may share a job file."""
+        views = {
+            name: replace(view, settings=_set(view.settings | {"new": None}))
+            for name, view in self.views.items()
+        }
+        return Job(views, self.settings)
+
     def inputs(self) -> dict[str, Any]:
         """The job in the form of a job file, without the credentials that a URL may hold."""
         views = {name: _shown(view.settings) for name, view in self.views.items()}
@@ -140,11 +148,17 @@ def make_job(
         if name not in views:
             raise InputError(f"There is no view {name!r}. The views are {some(views, 20)}.")
         views[name] |= _checked({key: value}, _VIEW_TYPES, f"The view {name!r}")
+    given: set[int] = set()
     for table, new in additions:
         named = [own for name, own in views.items() if table in (name, *map(own.get, KINDS))]
         if not named:
             raise InputError(f"--new names {shown(table)!r}, but the views are {some(views, 20)}.")
         for own in named:
+            if id(own) in given:
+                raise InputError(
+                    f"--new adds two tables to {shown(table)!r}. Put them in one file."
+                )
+            given.add(id(own))
             own["new"] = new
     shared = {key: v for key, v in top.items() if key in _SHARED_TYPES and key != "sigma"}
     found = {name: _view_file(name, shared, own) for name, own in views.items()}

@@ -48,7 +48,7 @@ def networks_from_files(
             "Give the reference either as a table (--reference) or as a list of this table's "
             "samples (--reference-samples)."
         )
-    options |= {name: _function(options[name]) for name in ("metric", "pool") if name in options}
+    options = with_functions(options)
     chosen, controls = (
         None if ids is None else read_ids(ids) for ids in (samples, reference_samples)
     )
@@ -97,6 +97,11 @@ def _split(data: xr.DataArray, controls: pd.Index) -> tuple[xr.DataArray, xr.Dat
     if listed.all():
         raise InputError("Every sample is listed as a reference, so none is left to get a network.")
     return data.isel({SAMPLE: ~listed}), data.isel({SAMPLE: listed}).assign_attrs({NOTES: []})
+
+
+def with_functions(options: Arguments) -> dict[str, Any]:
+    """Options of `networks`, with the users' functions that they name."""
+    return {k: _function(v) if k in ("metric", "pool") else v for k, v in options.items()}
 
 
 def _function(name: Any) -> Any:

@@ -20,6 +20,7 @@ from isn_dask.io.ids import explain_mismatch
 from isn_dask.io.locations import shown
 from isn_dask.io.scaffolds import read_scaffold
 from isn_dask.io.tables import OrientationError, prepare, read_samples
+from isn_dask.io.tables.orientation import share_features
 from isn_dask.notes import counted, note, some
 from isn_dask.pipeline.jobs import NETWORKS, SCAFFOLD, TABLE, ViewFile
 from isn_dask.pipeline.journal import Journal, withheld
@@ -105,7 +106,12 @@ class Reader:
         """Tables that are all undecided may still share the ids of exactly one axis."""
         for name in undecided:
             others = [o for o in undecided if self.views[o].path != self.views[name].path]
-            if others and not self._read(name, _all_ids(self.views[others[0]])):
+            if not others:
+                continue
+            ours, theirs = _axes(self.views[name]), _axes(self.views[others[0]])
+            if not share_features(ours, theirs) and not self._read(
+                name, theirs[0].append(theirs[1])
+            ):
                 return
         raise next(iter(undecided.values()))
 
@@ -185,10 +191,10 @@ def _stacked(tables: Mapping[str, xr.DataArray]) -> xr.DataArray:
     return both
 
 
-def _all_ids(view: ViewFile) -> list[str]:
+def _axes(view: ViewFile) -> tuple[pd.Index, pd.Index]:
     """The ids on both axes of a table."""
     arguments = {k: v for k, v in view.arguments(TABLE).items() if k not in _AFTER_ORIENTING}
     arguments |= {"samples_in": "rows", "merge_samples": "first", "merge_features": "first"}
     with withheld():
         table = read_samples(view.path, **arguments)
-    return [*table.indexes[SAMPLE], *table.indexes[FEATURE]]
+    return table.indexes[SAMPLE], table.indexes[FEATURE]

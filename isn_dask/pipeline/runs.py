@@ -19,10 +19,11 @@ from isn_dask.notes import counted, log, size_text, some
 from isn_dask.pipeline import prediction, subtypes
 from isn_dask.pipeline.jobs import CLINICAL, NETWORKS, PREDICT, SUBTYPE, VIEW, Job
 from isn_dask.pipeline.journal import Journal, withheld
+from isn_dask.pipeline.network_files import with_functions
 from isn_dask.pipeline.outputs import OutputFolder
 from isn_dask.pipeline.reading import Reader, read_numbers, same_table
 from isn_dask.pipeline.subtyping import subtype
-from isn_dask.pipeline.views import View
+from isn_dask.pipeline.views import View, measured
 from isn_dask.schema import NOTES, SAMPLE
 
 _BYTES_A_NUMBER = 22  # in fused.tsv
@@ -31,6 +32,7 @@ _BYTES_A_NUMBER = 22  # in fused.tsv
 def run_subtype(job: Job, folder: Location, *, overwrite: bool = False) -> subtypes.Subtypes:
     """Read the job's files, find the subtypes and save them in `folder`."""
     OutputFolder(folder, subtypes.FILES, overwrite=overwrite, inputs=job.files())
+    job = job.without_new_patients()
     survival = CLINICAL.arguments(job.settings)
     if survival and "path" not in survival:
         raise InputError(f"{some(CLINICAL.settings(survival))} needs `survival` (--survival).")
@@ -75,7 +77,8 @@ def _views(reader: Reader) -> dict[str, View]:
         if file.kind != "values" and not isinstance(data, xr.Dataset):
             scaffold = _without_notes(reader.scaffold(name))
             with reader.journal.step(name):
-                data = _without_notes(networks(data, scaffold, **file.arguments(NETWORKS)))
+                options = with_functions(file.arguments(NETWORKS))
+                data = _without_notes(networks(measured(data), scaffold, **options))
         if file.kind != "values":
             size = plan(data)
             log.info(

@@ -102,6 +102,13 @@ class Similarity:
                 f"Every view must have every patient for {method.title}. Leave out `partial` "
                 "and NEMO, or choose a method that works on the fused network."
             )
+        if method.takes == "views":
+            for name, view in self.views.items():
+                if view.distance is not None or view.feature_weights is not None:
+                    raise InputError(
+                        f"{name}: `distance` and `feature_weights` do not apply to {method.title}, "
+                        "which compares the patients itself. Leave them out."
+                    )
         if method.takes == "views" and "standardize" in method.parameters():
             tables = (view for view in self.views.values() if not is_networks(view.data))
             wishes = {view.standardize for view in tables}
@@ -152,6 +159,11 @@ class Similarity:
         if iterations is not None:
             options["iterations"] = whole_number("iterations", iterations, least=1)
         if any(view.weight is not None for view in self.views.values()):
+            if "weights" not in self.method.parameters():
+                raise InputError(
+                    f"A view's `weight` does not apply to {self.method.title}. Use the fusion "
+                    "'anf' or 'average'."
+                )
             options["weights"] = [view.weight or 1.0 for view in self.views.values()]
         if options.get("weights") is not None:
             options["weights"] = shares("weights", options["weights"], list(self.views))

@@ -9,7 +9,7 @@ import xarray as xr
 import isn_dask.clustering
 from isn_dask.analysis.markers import marker_edges
 from isn_dask.analysis.samples import extreme_samples
-from isn_dask.analysis.survival import logrank
+from isn_dask.analysis.survival import durations, logrank
 from isn_dask.clustering.labels import SUBTYPE, cluster_count
 from isn_dask.clustering.spectrum import CANDIDATES
 from isn_dask.errors import InputError
@@ -87,7 +87,8 @@ def subtype(
     if n_clusters is not None:
         cluster_count(n_clusters, len(samples))
     method = choose(CLUSTERINGS, clustering, "clustering")
-    presets = similarity.method.spectral if clustering == "spectral" else {}
+    # `partial` alone borrows NEMO's fusion, but not its taste for many clusters.
+    presets = similarity.method.spectral if clustering == "spectral" and fusion else {}
     if method.is_model:
         presets = {"sigma": sigma, "iterations": iterations}
     cluster = similarity.bind(
@@ -174,6 +175,7 @@ def _followed(survival: Any, samples: pd.Index, journal: Journal) -> pd.DataFram
             "`event`, as `read_clinical` returns."
         )
     journal.keep(survival.attrs.get(NOTES, ()))
+    survival = survival.assign(time=durations(survival["time"]))
     known = survival[["time", "event"]].set_axis(text_ids(survival.index, SAMPLE)).dropna()
     has = samples.isin(known.index)
     if has.sum() < LEAST_SAMPLES:

@@ -12,10 +12,10 @@ from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import LEAST_SAMPLES, named, shared_samples
 from isn_dask.fusion.options import one_of, positive
 from isn_dask.io.ids import explain_mismatch
-from isn_dask.notes import counted
+from isn_dask.notes import counted, note, some
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import KERNELS
-from isn_dask.schema import NOTES, SAMPLE, as_samples, is_networks, text_ids, weights_of
+from isn_dask.schema import NOTES, OTHER, SAMPLE, as_samples, is_networks, text_ids, weights_of
 
 _WHITENING = (
     "The features are principal components, so they were not standardised: that would make all "
@@ -80,15 +80,35 @@ def as_views(views: Any, journal: Journal) -> dict[str, View]:
     for name, given in named(views if several else [views]).items():
         view = given if isinstance(given, View) else View(given)
         with journal.step(name):
+            if OTHER in getattr(view.data, "dims", ()):
+                raise InputError(
+                    "This is a patient × patient matrix, not a table or networks. Give it to "
+                    "`fusion.affinity` or `fusion.snf`, and the result to `clustering.spectral`."
+                )
             data = (
                 _labelled_networks(view.data) if is_networks(view.data) else as_samples(view.data)
             )
         journal.keep(data.attrs.get(NOTES, ()), name)
+        with journal.step(name):
+            data = measured(data)
         if view.standardize is None and _are_principal_components(data):
             view = replace(view, standardize=False)
             journal.tell([_WHITENING], name)
         found[name] = replace(view, data=data)
     return found
+
+
+def measured(data: Any) -> Any:
+    """A table in memory without the patients who have no value: they lack this view."""
+    if is_networks(data) or data.chunks or data.dtype.kind != "f" or not data.size:
+        return data
+    empty = np.isnan(data.values[:, 0])
+    empty[empty] = np.isnan(data.values[empty]).all(axis=1)
+    if not empty.any():
+        return data
+    ids = data.indexes[SAMPLE][empty]
+    note(f"{counted(len(ids), 'patient')} with no values count as absent: {some(ids)}.")
+    return data[~empty]
 
 
 def patients_of(views: Mapping[str, View], *, partial: bool) -> pd.Index:

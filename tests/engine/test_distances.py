@@ -54,6 +54,9 @@ def test_tables_match_a_loop_over_pairs(metric, seed, standardize, weighted, gap
     options = {"standardize": standardize, "weights": rng.random(40) if weighted else None}
     view = da.from_array(x, chunks=(4, chunk)) if chunk else x
     actual = isn.distances(view, metric=metric, **options)
+    if metric == "euclidean" or (metric == "correlation" and standardize):  # without the constant
+        x = np.delete(x, 5, axis=1)
+        options["weights"] = np.delete(options["weights"], 5) if weighted else None
     np.testing.assert_allclose(actual, pair_by_pair(x, metric, **options), atol=1e-9)
     np.testing.assert_allclose(actual, actual.values.T, atol=1e-12)
 
@@ -118,7 +121,7 @@ def test_the_edge_of_twin_features_adds_no_noise():
 
 
 def test_weights_are_matched_by_id_and_gaps_are_reported():
-    data = pd.DataFrame([[0, 0, 1], [1, 2, np.nan], [3, 1, 1]], list("stu"), list("abc"))
+    data = pd.DataFrame([[0, 0, 1], [1, 2, np.nan], [3, 1, 2]], list("stu"), list("abc"))
     weights = pd.Series({"c": 0.0, "extra": 9.0, "b": 4.0, "a": 1.0})
     d = isn.distances(data, standardize=False, weights=weights, squared=True)
     assert d.sel(sample="s", other="t") == pytest.approx(17)
@@ -156,3 +159,13 @@ def test_equal_samples_are_at_distance_zero(metric, standardize):
     for view in (values, isn.networks(values)):
         apart = isn.distances(view, metric=metric, standardize=standardize).values
         assert np.argwhere(np.triu(apart == 0, 1)).tolist() == [[5, 36]]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "correlation"])
+def test_constant_and_empty_features_are_left_out_and_reported(metric):
+    data = pd.DataFrame(np.random.default_rng(2).normal(size=(12, 6)))
+    padded = isn.distances(data.assign(flat=0.1, empty=np.nan), metric=metric)
+    np.testing.assert_allclose(padded, isn.distances(data, metric=metric), atol=1e-12)
+    assert [text.split(": ")[1] for text in padded.attrs["notes"]] == ["'empty'.", "'flat'."]
+    with pytest.raises(isn.InputError, match="None of the view's 6 features varies"):
+        isn.distances(data * 0 + 1, metric=metric)

@@ -218,16 +218,17 @@ def test_propagation_is_the_limit_of_its_rounds(n):
     known = np.arange(n) < n // 10 + 4
     walk, start = dense.row(view.to_numpy()), np.eye(3)[truth] * known[:, None]
     held = np.where(known[:, None], 0, walk)
-    ours = fusion.predict_labels(shuffled(view), names[known])
+    ours = fusion.predict_labels(shuffled(view), names[known], dense=True)
     close(ours.scores.sort_index(), np.linalg.solve(np.eye(n) - held, start))
     assert ours.known.sort_index().tolist() == known.tolist()
 
     outcome = (10.0 * truth + np.arange(n) / n).where(known)
     close(
-        fusion.predict_outcome(view, outcome), np.linalg.solve(np.eye(n) - held, outcome.fillna(0))
+        fusion.predict_outcome(view, outcome, dense=True),
+        np.linalg.solve(np.eye(n) - held, outcome.fillna(0)),
     )
     spread = np.linalg.inv(np.eye(n) - 0.9 * walk)[:, known]
-    ours = fusion.predict_outcome(view, outcome, method="consistency")
+    ours = fusion.predict_outcome(view, outcome, method="consistency", dense=True)
     close(ours, dense.row(spread) @ outcome[known])
 
 

@@ -93,12 +93,12 @@ def test_wsnf(shared):
 def test_prediction(shared, number, method):
     expected = read(shared, "reference/snf/gbm_label_propagation.tsv")
     known = expected.loc[expected["is_train"] == 1, "snf_k3"]
-    ours = fusion.predict_labels(result(shared, "snf/gbm_fused"), known, method=method)
+    ours = fusion.predict_labels(result(shared, "snf/gbm_fused"), known, method=method, dense=True)
     assert ours.labels.tolist() == expected[f"euclid_method{number}"].tolist()
     scores = expected.filter(like=f"euclid_method{number}_score")
     np.testing.assert_allclose(ours.scores, scores, rtol=0, atol=1e-9)
 
     squares = [isn.distances(table, squared=True) for table in ref.gbm(shared).values()]
     fused = fusion.snf([fusion.affinity(view) for view in squares])
-    ours = fusion.predict_labels(fused, known, method=method)
+    ours = fusion.predict_labels(fused, known, method=method, dense=True)
     assert ours.labels.tolist() == expected[f"grouppredict_sqdist_method{number}"].tolist()

@@ -365,3 +365,33 @@ def test_info_and_verify_commands(store, tmp_path):
     assert failed.exit_code == 1
     assert "source/c/3 fails its checksum" in failed.output
     assert "no store at" in run("info", tmp_path / "nothing").output
+
+
+def test_clinical_columns_come_back_with_their_gaps(nets, tmp_path):
+    words = pd.Series(["a", None, "", "_", *"bbbbbbbbb"], dtype=object)
+    counts = pd.array([1, None, *range(11)], dtype="Int64")
+    columns = {"word": words.to_numpy(), "kind": pd.Categorical(words), "count": counts}
+    isn.save(nets.assign_coords({k: ("sample", v) for k, v in columns.items()}), tmp_path)
+    back = isn.load(tmp_path)
+    for name in ("word", "kind"):
+        assert [None if pd.isna(v) else v for v in back[name].values] == words.tolist()
+    np.testing.assert_array_equal(back["count"], [1, np.nan, *range(11)])
+
+
+@pytest.mark.parametrize("compact", [False, True])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda n: n.assign_coords({"ER/PR": ("sample", np.arange(13))}), "named 'ER/PR'"),
+        (
+            lambda n: n.assign_coords(odd=("sample", np.array([1, *"abcdefghijkl"], object))),
+            "`odd`",
+        ),
+        (lambda n: n.isel(sample=[0, 0, 1]), "Repeated sample ids"),
+        (lambda n: n.sortby("feature"), "cut or reordered"),
+    ],
+)
+def test_what_would_not_come_back_is_refused(nets, tmp_path, compact, change, cause):
+    with pytest.raises(isn.InputError, match=cause):
+        isn.save(change(nets), tmp_path, compact=compact)
+    assert not files(tmp_path)

@@ -107,8 +107,12 @@ def read_labels(
     if len(choices) != 1:
         raise InputError(
             f"{table.name} has {counted(len(choices), 'column')} beside its ids "
-            f"({some(table.header, 12)}). It needs one, or the name of the `column` of labels."
+            f"({some(table.header, 12)}). It needs one, or the name of the `column` "
+            "(--label-column) of labels."
         )
+    # Our own tables guard ids such as -ctrl from spreadsheets with an apostrophe.
+    bare = text[ids].str.replace(r"^'(?=\s*[=+\-@])", "", regex=True)
+    text[ids] = text[ids].where(text[ids].isin(hints), bare)
     labels = text[choices].set_axis([table.header[choices[0]]], axis=1)
     labels = _cut(table, _by_id(table, labels, text[ids]), barcodes).iloc[:, 0]
     blank = labels.isin(_NO_LABEL)

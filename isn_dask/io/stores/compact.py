@@ -13,10 +13,9 @@ from isn_dask.engine.lazy import from_view, view_of
 from isn_dask.engine.networks import lazy_arrays
 from isn_dask.engine.recipe import Recipe
 from isn_dask.errors import InputError
-from isn_dask.io.stores.contents import Contents, token_of
+from isn_dask.io.stores.contents import DEFINITION as PREFIX
+from isn_dask.io.stores.contents import Contents, checked_labels, token_of
 from isn_dask.schema import EDGE, FEATURE, SAMPLE, SOURCE, TARGET, weights_of
-
-PREFIX = "definition_"  # of every variable and dimension that the networks themselves do not show
 
 
 def compact_contents(nets: xr.Dataset) -> Contents:
@@ -28,7 +27,7 @@ def compact_contents(nets: xr.Dataset) -> Contents:
     if definition is None:
         raise InputError(
             "A compact store cannot hold your own metric or pooling function, since opening a "
-            "store never runs code from it. Save a full store."
+            "store never runs code from it; nor networks that were pickled. Save a full store."
         )
     large, small = {}, dict[str, Any]()
     for name, table in definition.tables.items():
@@ -52,7 +51,7 @@ def compact_contents(nets: xr.Dataset) -> Contents:
         else:
             small[PREFIX + name] = f"{PREFIX}{name}_position", index
     return Contents(
-        nets.drop_dims(EDGE).compute().assign(small),
+        checked_labels(nets).drop_dims(EDGE).compute().assign(small),
         large,
         {"compact": details, "sizes": {EDGE: view.shape[1]}},
         identity=digest(view.token, *(token_of(nets[name].data) for name in renumbered)),

@@ -1,6 +1,7 @@
 """A Dataset as a store holds it: large arrays in shards, and the rest as small variables."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +13,23 @@ from isn_dask.engine.blocks import cut, digest, round_up
 from isn_dask.engine.edges import AllPairs
 from isn_dask.engine.lazy import view_of
 from isn_dask.engine.resources import task_count
+from isn_dask.engine.selection import features_of
 from isn_dask.errors import InputError
 from isn_dask.io.stores.shards import CHUNK_BYTES, Layout
-from isn_dask.schema import EDGE, FEATURE, NOTES, SAMPLE, SOURCE, TARGET, WEIGHT, weights_of
+from isn_dask.notes import some
+from isn_dask.schema import (
+    EDGE,
+    FEATURE,
+    NOTES,
+    SAMPLE,
+    SOURCE,
+    TARGET,
+    WEIGHT,
+    text_ids,
+    weights_of,
+)
 
+DEFINITION = "definition_"  # starts the names that a compact store keeps for itself
 _NOT_PARAMETERS = (NOTES, "isn_dask_version")
 
 
@@ -54,6 +68,7 @@ def full_contents(nets: xr.Dataset) -> Contents:
             f"These networks lack `{SOURCE}`, `{TARGET}` or `{FEATURE}`, which name their edges. "
             "Save the whole Dataset, for example `nets.assign(weight=...)`."
         )
+    nets = checked_labels(nets)
     names = sorted((str(k) for k, v in nets.variables.items() if EDGE in v.dims), key=WEIGHT.__ne__)
     on_edges = " ".join(name for name in names if name in nets.coords)
     large = {}
@@ -72,6 +87,22 @@ def full_contents(nets: xr.Dataset) -> Contents:
     return Contents(
         nets.drop_vars(names).compute(), large, {"all_pairs": n_nodes} if n_nodes else {}
     )
+
+
+def checked_labels(nets: xr.Dataset) -> xr.Dataset:
+    """The networks with unique text ids, if a store can hold the names of their variables."""
+    features_of(nets)
+    if bad := [name for name in nets.variables if not _is_file_name(name)]:
+        raise InputError(
+            f"A store cannot hold a variable named {some(bad)}: a name is text with no slash, and "
+            f"does not start with a dot, `__` or `{DEFINITION}`. Use `nets.rename`."
+        )
+    return nets.assign_coords({d: text_ids(nets.get_index(d), d) for d in (SAMPLE, FEATURE)})
+
+
+def _is_file_name(name: Any) -> bool:
+    reserved = rf"^($|\.|__|{DEFINITION}|zarr\.json$|unfinished\.json$)|[/\\]|\.partial$"
+    return isinstance(name, str) and not re.search(reserved, name)
 
 
 def _dense_nodes(nets: xr.Dataset) -> int | None:

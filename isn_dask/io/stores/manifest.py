@@ -6,10 +6,13 @@ for a dataset. The root `zarr.json` is written last and carries the same manifes
 
 import json
 import warnings
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from isn_dask._version import __version__
@@ -21,6 +24,7 @@ from isn_dask.io.stores.folder import PARTIAL, Folder
 from isn_dask.io.stores.shards import Layout, ShardedArray
 
 ROOT, MARKER, ATTRIBUTE = "zarr.json", "unfinished.json", "isn_dask_store"
+_MISSING = "missing_text"
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ def replaceable_manifest(folder: Folder, kind: str) -> Manifest | None:
     if (manifest is None and not folder.is_vacant()) or (manifest and manifest.kind != kind):
         raise StoreError(
             f"{folder.name} exists and is not a store of {kind}, so it is never replaced. "
-            "Choose another path."
+            f"Choose another path, or delete it yourself if it is a store that has lost its {ROOT}."
         )
     return manifest
 
@@ -147,10 +151,10 @@ def metadata(
         format_version=FORMAT_VERSION, isn_dask_version=__version__
     )
     small.attrs.pop(ATTRIBUTE, None)
-    text = {name: v.astype(object) for name, v in small.variables.items() if v.dtype.kind in "UT"}
+    plain = {name: _storable(name, v) for name, v in small.variables.items()}
     encoding = {name: {"compressors": [ZstdCodec(), Crc32cCodec()]} for name in small.variables}
     try:
-        small.assign(text).to_zarr(store, zarr_format=3, consolidated=False, encoding=encoding)
+        small.assign(plain).to_zarr(store, zarr_format=3, consolidated=False, encoding=encoding)
         for name, layout in arrays.items():
             first, dtype = 2 - len(layout.dims), np.dtype(layout.dtype)
             zarr.create_array(
@@ -202,8 +206,37 @@ def read_small(folder: Folder, manifest: Manifest) -> tuple[xr.Dataset, dict[str
         for name in manifest.arrays
     }
     small = whole.drop_vars(list(manifest.arrays)).load().drop_encoding()
-    text = {name: v.astype(object) for name, v in small.variables.items() if v.dtype.kind == "T"}
+    text = {name: _as_objects(v) for name, v in small.variables.items() if v.dtype.kind in "OT"}
     return small.assign(text), attrs
+
+
+def _storable(name: Hashable, variable: xr.Variable) -> xr.Variable:
+    """In a type that Zarr has. Text has no missing value there, so an attribute says what is."""
+    if isinstance(variable.dtype, np.dtype) and variable.dtype.kind not in "OUT":
+        return variable
+    values, attrs = pd.Series(variable.values.ravel(), dtype=object), variable.attrs
+    kind = pd.api.types.infer_dtype(values.dropna())
+    if kind in ("string", "empty"):
+        if values.hasnans:
+            blank = next("_" * n for n in count() if not (values == "_" * n).any())
+            values, attrs = values.fillna(blank), {**attrs, _MISSING: blank}
+    elif kind in ("integer", "floating", "mixed-integer-float", "boolean"):
+        values = (
+            values.astype("Float64").astype(float) if values.hasnans else values.infer_objects()
+        )
+    else:
+        raise InputError(
+            f"`{name}` cannot be stored, since its values are {kind}. Make them all text or all "
+            "numbers, or drop it with `drop_vars`."
+        )
+    return xr.Variable(variable.dims, values.to_numpy().reshape(variable.shape), attrs)
+
+
+def _as_objects(variable: xr.Variable) -> xr.Variable:
+    values, attrs = variable.values.astype(object), dict(variable.attrs)
+    if _MISSING in attrs:
+        values[values == attrs.pop(_MISSING)] = None
+    return xr.Variable(variable.dims, values, attrs)
 
 
 def _hash(key: str, content: bytes) -> str:

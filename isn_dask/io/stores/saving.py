@@ -128,7 +128,8 @@ def _target(
     if old and any(_may_read(v.data, folder, overwrite) for v in contents.large.values()):
         raise StoreError(
             f"These networks read from {folder.name}, or from a dataset that may be it, so it "
-            "cannot be replaced while they are saved. Save to a new path."
+            "cannot be replaced while they are saved. Save to a new path, or open their source "
+            "with `load`, not with xarray."
         )
     free = folder.free_bytes()
     if free is not None:

@@ -1,6 +1,8 @@
 """Deciding whether the samples of a table on disk are its rows or its columns."""
 
 import re
+from collections.abc import Sequence
+from itertools import product
 
 import pandas as pd
 
@@ -11,6 +13,11 @@ from isn_dask.io.sheets import cells
 from isn_dask.io.sheets.names import FEATURE_KIND
 from isn_dask.io.tables.grids import Grid
 from isn_dask.notes import counted, note, some
+
+_FEATURE_ID = re.compile(
+    r"ENS[A-Z]*\d{11}(\.\d+)?|cg\d{8}|rs\d+|hsa-.+|\d+(_[a-z])?_at"
+    r"|(?i:TP53|EGFR|MYC|AKT1|ACTB|GAPDH|TNF|IL6|APOE|VEGFA|ESR1|CD4|CD44|PTEN|STAT3|KRAS)"
+)
 
 
 class OrientationError(InputError):
@@ -34,6 +41,28 @@ def samples_are_rows(
         f"{counted(len(features), 'feature')}{how}."
     )
     return (where == "rows") != grid.by_column
+
+
+def share_features(first: Sequence[pd.Index], second: Sequence[pd.Index]) -> bool:
+    """Whether two tables, given by their two axes, seem to share features and not samples.
+
+    So do the RNA and the protein of the same genes, if their patients' ids are written differently.
+    """
+    for ours, theirs in product((0, 1), repeat=2):
+        if len(shared := first[ours].intersection(second[theirs])):
+            stems = [_stems(ids) for ids in (first[1 - ours], second[1 - theirs])]
+            same_patients = 2 * len(stems[0] & stems[1]) > min(map(len, stems)) > 0
+            if same_patients or sum(map(bool, map(_FEATURE_ID.fullmatch, shared))) > 1:
+                return True
+    return False
+
+
+def _stems(ids: pd.Index) -> set[str]:
+    """The ids without the words that all of them have, as in P01_rna. Bare numbers say nothing."""
+    words = [re.split(r"[\W_]+", text) for text in ids]
+    common = set(words[0]).intersection(*words)
+    stems = {" ".join(word for word in own if word not in common) for own in words}
+    return {stem for stem in stems if not stem.isdigit()}
 
 
 def _decide(
