@@ -11,7 +11,7 @@ from tests.docs.reference import public_names
 
 PACKAGE = Path(isn.__file__).parent
 LAYERS = [
-    *("_version", "errors", "notes", "schema", "kernels", "engine", "io"),
+    *("_version", "errors", "notes", "options", "schema", "kernels", "engine", "io"),
     *("fusion", "clustering", "models", "analysis"),
     *("simulate", "runtime", "plot", "report", "pipeline", "cli", "__init__", "__main__"),
 ]

@@ -12,8 +12,8 @@ from isn_dask.analysis.ranking import Top, named_edges, top_size
 from isn_dask.engine.reduce import Piece, Totals, reduce_columns
 from isn_dask.engine.selection import fetch, one_sample, sample_positions, select
 from isn_dask.errors import InputError
-from isn_dask.fusion.options import one_of
 from isn_dask.kernels import gram
+from isn_dask.options import one_of
 from isn_dask.schema import EDGE, POPULATION, SAMPLE, WEIGHT, weights_of
 
 RANKINGS = ("weight", "deviation", "zscore")

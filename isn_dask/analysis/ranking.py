@@ -8,7 +8,7 @@ import xarray as xr
 
 from isn_dask.engine.blocks import Index, compose
 from isn_dask.engine.selection import check_fits, edge_names
-from isn_dask.fusion.options import whole_number
+from isn_dask.options import whole_number
 
 Columns = dict[str, np.ndarray]
 

@@ -11,10 +11,10 @@ from isn_dask.clustering.eigen import leading_eigenpairs
 from isn_dask.engine.distances import sample_sums
 from isn_dask.engine.reduce import Piece, Totals, reduce_columns
 from isn_dask.errors import InputError
-from isn_dask.fusion.options import positive, whole_number
 from isn_dask.kernels import gram
 from isn_dask.kernels.columns import row_squares
 from isn_dask.notes import counted, note, recording, some
+from isn_dask.options import positive, whole_number
 from isn_dask.schema import NOTES, SAMPLE
 
 _MAD_TO_SD = 1.4826  # for normal data

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from isn_dask.engine.execute import one_blas_thread
-from isn_dask.fusion.threads import in_threads
+from isn_dask.engine.threads import in_threads
 
 _DENSE_UP_TO = 200  # samples; LAPACK is quicker below this
 _BAND = 512

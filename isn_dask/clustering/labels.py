@@ -8,8 +8,8 @@ import pandas as pd
 
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import Cohort
-from isn_dask.fusion.options import whole_number
 from isn_dask.notes import counted, note
+from isn_dask.options import whole_number
 
 SUBTYPE = "subtype"
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from isn_dask import options
 from isn_dask.clustering.labels import candidate_counts, cluster_count, labelled
 from isn_dask.clustering.partitioners import LINKAGES, from_distances
 from isn_dask.clustering.resampling import connectivity, repeat
 from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_starts
 from isn_dask.clustering.spectrum import normalized_eigenpairs
 from isn_dask.errors import InputError
-from isn_dask.fusion import options
 from isn_dask.fusion.cohort import Cohort, one_distance_matrix, one_network, submatrix
 from isn_dask.fusion.graphs import symmetrize
 from isn_dask.fusion.tables import complete_values, join_views

@@ -16,8 +16,8 @@ from isn_dask.clustering.scaling import coordinates
 from isn_dask.clustering.spectrum import CANDIDATES
 from isn_dask.engine.distances import distances
 from isn_dask.fusion.cohort import Cohort, Views, is_several
-from isn_dask.fusion.options import fraction, one_of, whole_number
 from isn_dask.fusion.tables import complete_values, join_views, principal_scores, standardized
+from isn_dask.options import fraction, one_of, whole_number
 from isn_dask.schema import Table, is_networks, weights_of
 
 ALGORITHMS = ("kmeans", "pam", *LINKAGES)

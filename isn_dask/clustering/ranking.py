@@ -16,8 +16,9 @@ from isn_dask.engine.selection import features_of
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.fusion.affinities import scaled_kernel
 from isn_dask.fusion.cohort import Cohort, by_sample, shared_samples
-from isn_dask.fusion.options import neighbor_count, one_of, positive
+from isn_dask.fusion.options import neighbor_count
 from isn_dask.notes import counted, note, some
+from isn_dask.options import one_of, positive
 from isn_dask.schema import SAMPLE, SOURCE, TARGET, as_samples, is_networks, weights_of
 
 _STARTS = 8  # one dimension leaves the rotation few local optima

@@ -8,9 +8,9 @@ import numpy as np
 
 from isn_dask.engine.execute import compute
 from isn_dask.engine.resources import task_count
-from isn_dask.fusion.options import whole_number
-from isn_dask.fusion.threads import in_threads
+from isn_dask.engine.threads import in_threads
 from isn_dask.kernels import partitions
+from isn_dask.options import whole_number
 
 Step = Callable[[np.random.Generator], Any]
 

@@ -7,7 +7,7 @@ from isn_dask.clustering.eigen import leading_eigenpairs, times
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import one_distance_matrix, one_network
 from isn_dask.fusion.graphs import symmetrize
-from isn_dask.fusion.options import one_of, whole_number
+from isn_dask.options import one_of, whole_number
 from isn_dask.schema import Table
 
 

@@ -24,7 +24,8 @@ from isn_dask.fusion.cohort import (
     shared_samples,
 )
 from isn_dask.fusion.diffusion import snf
-from isn_dask.fusion.options import neighbor_count, positive
+from isn_dask.fusion.options import neighbor_count
+from isn_dask.options import positive
 from isn_dask.schema import SAMPLE, square
 
 

@@ -11,8 +11,8 @@ from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_star
 from isn_dask.engine.execute import one_blas_thread
 from isn_dask.fusion.cohort import Cohort, one_network, submatrix
 from isn_dask.fusion.graphs import TINY, reachable, reciprocal, row_normalized, symmetrize
-from isn_dask.fusion.options import one_of
 from isn_dask.notes import counted, note, some
+from isn_dask.options import one_of
 from isn_dask.schema import Table
 
 CANDIDATES = range(2, 6)

@@ -10,6 +10,7 @@ import numpy as np
 from isn_dask.engine.cohort import Cohort
 from isn_dask.engine.edges import NODE, Edges
 from isn_dask.engine.metrics import Metric
+from isn_dask.engine.threads import while_others_wait
 
 READ_BYTES = 16  # for each measurement on its way in: as stored, and as float64
 
@@ -80,7 +81,8 @@ class NodeStatistics:
                 self._last = threading.local()
                 used = self.edges.used
                 renumber = None if len(used) == self.edges.n_nodes else self._numbers(used)
-                self._all = self.metric.prepare(self.cohort.read(used)), renumber
+                with while_others_wait():
+                    self._all = self.metric.prepare(self.cohort.read(used)), renumber
             return self._all
 
     def _numbers(self, nodes: np.ndarray) -> np.ndarray:

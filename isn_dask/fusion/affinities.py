@@ -3,12 +3,13 @@
 import numpy as np
 import xarray as xr
 
+from isn_dask.engine.threads import in_threads
 from isn_dask.fusion.cohort import Cohort, one_distance_matrix
 from isn_dask.fusion.graphs import TINY, reciprocal, symmetrize
-from isn_dask.fusion.options import neighbor_count, positive
-from isn_dask.fusion.threads import in_threads
+from isn_dask.fusion.options import neighbor_count
 from isn_dask.kernels import squares
 from isn_dask.notes import counted, note, some
+from isn_dask.options import positive
 from isn_dask.schema import Table
 
 _EPSILON = float(np.finfo(np.float64).eps)

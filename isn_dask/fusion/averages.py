@@ -50,10 +50,9 @@ def nemo(affinities: Views, *, neighbors: int | None = None) -> xr.DataArray:
         own = Cohort(view.indexes[SAMPLE])
         values, places = own.matrix(view), cohort.sorted_ids.get_indexer(own.sorted_ids)
         counts.append(nemo_neighbors(neighbors, len(own)))
-        rows, columns = np.nonzero(at_least_kth(values, counts[-1]))
-        kept = values[rows, columns]
-        kept *= 2 * reciprocal(np.bincount(rows, kept))[rows]
-        fused[places[rows], places[columns]] += kept
+        values *= at_least_kth(values, counts[-1])
+        values *= 2 * reciprocal(values.sum(axis=1, keepdims=True))
+        fused[np.ix_(places, places) if len(own) < n else ...] += values
         present[places, position] = 1
     together = present @ present.T
     symmetrize(np.divide(fused, together, out=fused, where=together > 0))

@@ -12,9 +12,9 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask.engine.resources import machine_memory
+from isn_dask.engine.threads import in_threads
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.fusion.graphs import symmetrize
-from isn_dask.fusion.threads import in_threads
 from isn_dask.kernels import squares
 from isn_dask.notes import counted, note, size_text, some
 from isn_dask.schema import SAMPLE, Table, as_square, square, text_ids

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from isn_dask.fusion.threads import in_threads
+from isn_dask.engine.threads import in_threads
 from isn_dask.kernels import squares
 
 if TYPE_CHECKING:
@@ -47,8 +47,16 @@ def strongest(values: np.ndarray, count: int, *, with_self: bool) -> Neighbors:
 
 def at_least_kth(values: np.ndarray, count: int) -> np.ndarray:
     """Which entries reach the `count`-th largest of their row. All ties stay."""
-    kth = strongest(values, count, with_self=True).weights.min(axis=1, keepdims=True)
-    return values >= kth * (1 - squares.TIE)
+    reached, height = np.empty(values.shape, bool), max(1, 2**16 // len(values))
+
+    def fill(part: int, parts: int) -> None:
+        for top in range(part * height, len(values), parts * height):
+            band = np.ascontiguousarray(values[top : top + height])
+            kth = np.partition(band, -count, axis=1)[:, -count, None]
+            np.greater_equal(band, kth * (1 - squares.TIE), out=reached[top : top + height])
+
+    in_threads(fill, entries=values.size)
+    return reached
 
 
 def neighbor_graph(values: np.ndarray, count: int, *, mutual: bool) -> "csr_array":

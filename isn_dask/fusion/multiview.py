@@ -10,10 +10,10 @@ import xarray as xr
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import Cohort
 from isn_dask.fusion.graphs import TINY, reciprocal, symmetrize
-from isn_dask.fusion.options import fraction
 from isn_dask.fusion.regulation import regulations
 from isn_dask.fusion.tables import complete_values, join_views, principal_scores, standardized
 from isn_dask.notes import note, some
+from isn_dask.options import fraction
 from isn_dask.schema import FEATURE, Table
 
 # For each view's features: which other table's values are averaged, and on which side of a link.

@@ -9,8 +9,9 @@ import pandas as pd
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import Cohort, by_sample, one_network
 from isn_dask.fusion.graphs import neighbor_graph, reachable, row_normalized
-from isn_dask.fusion.options import fraction, neighbor_count, one_of
+from isn_dask.fusion.options import neighbor_count
 from isn_dask.notes import counted, note, some
+from isn_dask.options import fraction, one_of
 from isn_dask.schema import Table
 
 METHODS = ("propagation", "consistency")

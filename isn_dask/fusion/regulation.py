@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.errors import InputError
-from isn_dask.fusion.options import fraction
 from isn_dask.notes import counted, note
+from isn_dask.options import fraction
 from isn_dask.schema import FEATURE
 
 

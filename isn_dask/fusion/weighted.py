@@ -14,9 +14,9 @@ from isn_dask.errors import InputError
 from isn_dask.fusion.affinities import affinity
 from isn_dask.fusion.cohort import Views, named
 from isn_dask.fusion.diffusion import snf
-from isn_dask.fusion.options import fraction
 from isn_dask.fusion.tables import join_views, restricted
 from isn_dask.notes import counted, note, some
+from isn_dask.options import fraction
 from isn_dask.schema import FEATURE, SOURCE, TARGET, as_samples, is_networks, text_ids, weights_of
 
 

@@ -13,7 +13,7 @@ _SURE = 4.0  # standard errors by which a class must lead before a row leaves th
 
 
 @kernel
-def _draw(state: np.ndarray, count: int) -> int:
+def _draw(state: np.ndarray, count: int) -> np.int64:
     """An integer below `count`, from Knuth's MMIX generator. It beats a Generator's call."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64(((state[0] >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32))

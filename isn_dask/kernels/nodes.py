@@ -57,12 +57,17 @@ def add_pairs(
     gappy = False
     for q in range(len(values)):
         row, out = values[q], sums[q]
+        node, total = np.uint32(0), 0.0  # edges come by source, whose sum can stay in a register
         for e in range(len(row)):
             w = row[e]
             gappy |= w != w
             w = (abs(w) if absolute else w) if w == w else np.float32(0)
-            out[np.uint32(source[e])] += w
+            if source[e] != node:
+                out[node] += total
+                node, total = np.uint32(source[e]), 0.0
+            total += float(w)
             out[np.uint32(target[e])] += w
+        out[node] += total
     return gappy
 
 

@@ -9,6 +9,7 @@ subtracted from, so offsets cost no digits. Only a sample that holds nearly all 
 variance (s near 0) does: its weights on that feature's edges are recomputed directly.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,12 +55,18 @@ def extreme_weight(
 _edge_weight, _extreme_weight = kernel(edge_weight), summing_kernel(extreme_weight)
 
 
-def prepare(values: np.ndarray) -> Statistics:
-    """Statistics of the rows of `values`, (m, N) float64, none of them constant."""
+def prepare(values: np.ndarray, run: Callable[..., None] | None = None) -> Statistics:
+    """Statistics of the rows of `values`, (m, N) float64, none of them constant.
+
+    `run(kernel, *arguments, entries=size)` may share the work among threads.
+    """
     m, n = values.shape
     z, u, b = np.empty((m, n)), np.empty((n, m)), np.empty((n, m))
     extreme = np.empty(m, np.int32)
-    _factor(values, z, u, b, extreme)
+    if run:
+        run(_factor, values, z, u, b, extreme, entries=values.size)
+    else:
+        _factor(values, z, u, b, extreme, 0, 1)
     flagged = np.flatnonzero(extreme >= 0)
     slot = np.zeros(m, np.int32)
     slot[flagged] = np.arange(len(flagged))
@@ -207,13 +214,20 @@ def _unit_rows(values: np.ndarray, z: np.ndarray) -> None:
 
 @kernel
 def _factor(
-    values: np.ndarray, z: np.ndarray, u: np.ndarray, b: np.ndarray, extreme: np.ndarray
+    values: np.ndarray,
+    z: np.ndarray,
+    u: np.ndarray,
+    b: np.ndarray,
+    extreme: np.ndarray,
+    part: int,
+    parts: int,
 ) -> None:
     m, n = values.shape
     ratio, root = n / (n - 1), np.sqrt(n)
     column = np.empty(256)  # as many features as stay in the cache while rows become columns
-    for first in range(0, m, len(column)):
-        found = extreme[first : first + len(column)]
+    start, stop = part * m // parts, (part + 1) * m // parts
+    for first in range(start, stop, len(column)):
+        found = extreme[first : min(stop, first + len(column))]
         found[:] = -1
         for j in range(first, first + len(found)):
             _unit(values[j], z[j])

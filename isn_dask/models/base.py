@@ -13,8 +13,8 @@ from isn_dask.clustering.labels import SUBTYPE, candidate_counts, cluster_count
 from isn_dask.engine.devices import DEVICES
 from isn_dask.errors import InputError, require
 from isn_dask.fusion.cohort import Cohort, by_sample, join_values
-from isn_dask.fusion.options import one_of, whole_number
 from isn_dask.notes import counted, note, recording, some
+from isn_dask.options import one_of, whole_number
 
 
 class Model(BaseEstimator, ABC):

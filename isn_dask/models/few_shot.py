@@ -14,12 +14,13 @@ from isn_dask.errors import InputError
 from isn_dask.fusion.affinities import affinity
 from isn_dask.fusion.cohort import Cohort, join_matrices
 from isn_dask.fusion.graphs import row_normalized, strongest
-from isn_dask.fusion.options import neighbor_count, positive, whole_number
+from isn_dask.fusion.options import neighbor_count
 from isn_dask.fusion.tables import join_views, restricted
 from isn_dask.fusion.walks import anf
 from isn_dask.models.base import Classifier
 from isn_dask.models.features import VIEW, Features, several, stacked
 from isn_dask.models.graphs import apart
+from isn_dask.options import positive, whole_number
 from isn_dask.schema import is_networks
 
 

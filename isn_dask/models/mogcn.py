@@ -8,19 +8,13 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.special import expit
 
 from isn_dask.fusion.graphs import neighbor_graph
-from isn_dask.fusion.options import (
-    ViewWeights,
-    fraction,
-    neighbor_count,
-    positive,
-    shares,
-    whole_number,
-)
+from isn_dask.fusion.options import ViewWeights, neighbor_count, shares
 from isn_dask.models.base import Classifier
 from isn_dask.models.features import VIEW, Features, joined_tables, stacked
 from isn_dask.models.graphs import apart, fused
 from isn_dask.models.latent_clusters import axes
 from isn_dask.notes import counted, note
+from isn_dask.options import fraction, positive, whole_number
 
 _EPSILON = 1e-5  # PyTorch's, in batch normalisation
 _TOP_FEATURES = 100

@@ -17,12 +17,13 @@ from isn_dask.engine.resources import machine_memory
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.fusion.cohort import Cohort
 from isn_dask.fusion.graphs import reciprocal, strongest
-from isn_dask.fusion.options import neighbor_count, positive, whole_number
+from isn_dask.fusion.options import neighbor_count
 from isn_dask.fusion.tables import join_views, restricted
 from isn_dask.models.base import Clusterer
 from isn_dask.models.features import VIEW, several
 from isn_dask.models.latent_clusters import axes, mean_silhouette
 from isn_dask.notes import counted, size_text
+from isn_dask.options import positive, whole_number
 from isn_dask.schema import is_networks
 
 _COMPONENTS = 5

@@ -14,12 +14,13 @@ from isn_dask.clustering.quality import contingency, table_ari
 from isn_dask.clustering.spectrum import cluster_counts, spectral
 from isn_dask.errors import InputError
 from isn_dask.fusion.cohort import Cohort
-from isn_dask.fusion.options import neighbor_count, positive, whole_number
+from isn_dask.fusion.options import neighbor_count
 from isn_dask.models.base import Clusterer
 from isn_dask.models.cells import Cells, Scaled, as_cells, blocks, extremes
 from isn_dask.models.graphs import apart, fused
 from isn_dask.models.latent_clusters import axes
 from isn_dask.notes import counted, note, some
+from isn_dask.options import positive, whole_number
 from isn_dask.schema import square
 
 _AUTOENCODERS = 3

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from isn_dask.errors import InputError
 from isn_dask.notes import some
+from isn_dask.options import one_of
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,4 @@ OUTCOME_PREDICTORS = {
 
 def choose(table: Mapping[str, Method], name: str, option: str) -> Method:
     """The method called `name`, which the user gave as `option`."""
-    if not isinstance(name, str) or name not in table:
-        raise InputError(f"`{option}` must be one of {some(table, 20)}, but is {name!r}.")
-    return table[name]
+    return table[one_of(option, name, table)]

@@ -9,8 +9,9 @@ import xarray as xr
 import isn_dask.fusion
 from isn_dask.engine.distances import distances
 from isn_dask.errors import InputError
-from isn_dask.fusion.options import neighbor_count, positive, shares, whole_number
+from isn_dask.fusion.options import neighbor_count, shares
 from isn_dask.notes import note, some
+from isn_dask.options import positive, whole_number
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import FUSIONS, KERNELS, Method, choose
 from isn_dask.pipeline.views import View, as_views, patients_of

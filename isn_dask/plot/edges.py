@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 
 from isn_dask.analysis.filtration import GROUP, THRESHOLD
 from isn_dask.errors import InputError
-from isn_dask.fusion.options import fraction, whole_number
 from isn_dask.notes import some
+from isn_dask.options import fraction, whole_number
 from isn_dask.plot import style
 from isn_dask.schema import FEATURE, SAMPLE, SOURCE, TARGET, WEIGHT
 

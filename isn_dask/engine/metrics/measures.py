@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from isn_dask.engine.gpu import with_gpu
 from isn_dask.engine.metrics.record import Metric
+from isn_dask.engine.threads import in_threads
 from isn_dask.kernels import dot, newcomers, pearson, ranks, scores
 from isn_dask.kernels.variants import Variants
 
@@ -54,7 +56,7 @@ MEASURES = {
             direct=with_gpu(
                 Metric(
                     "pearson",
-                    pearson.prepare,
+                    partial(pearson.prepare, run=in_threads),
                     pearson.population,
                     pearson.weights,
                     statistics_bytes=24,

@@ -17,8 +17,8 @@ from torch.optim.adam import adam
 from torch.optim.adamw import adamw
 
 from isn_dask.engine.execute import local_threads
+from isn_dask.engine.threads import thread_count
 from isn_dask.errors import InputError, ResourceError
-from isn_dask.fusion.threads import thread_count
 
 Weights = list[np.ndarray]
 """A trained network, which can be kept and pickled without PyTorch or a GPU."""

@@ -1,4 +1,4 @@
-"""Running a kernel over the rows of a gathered matrix, on all of this process's cores.
+"""Running a kernel over the rows of an array in memory, on all of this process's cores.
 
 These loops share one array in memory and take milliseconds, so they are threads in the way that a
 BLAS call is, not Dask tasks that a cluster could move elsewhere.
@@ -6,8 +6,10 @@ BLAS call is, not Dask tasks that a cluster could move elsewhere.
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -17,12 +19,24 @@ from isn_dask.engine.execute import local_threads
 
 _LEAST_WORK = 100_000  # matrix entries that repay waking one more thread
 
+_others_wait = ContextVar("others_wait", default=False)
+
+
+@contextmanager
+def while_others_wait() -> Iterator[None]:
+    """For a step of one task that the others wait for, leaving their cores free."""
+    token = _others_wait.set(True)
+    try:
+        yield
+    finally:
+        _others_wait.reset(token)
+
 
 def thread_count(entries: int) -> int:
     """How many threads suit a job that touches `entries` values."""
     # Off the main thread this is a Dask task, whose neighbours already fill the cores.
-    on_main = threading.current_thread() is threading.main_thread()
-    return max(1, min(local_threads() if on_main else 1, entries // _LEAST_WORK))
+    alone = _others_wait.get() or threading.current_thread() is threading.main_thread()
+    return max(1, min(local_threads() if alone else 1, entries // _LEAST_WORK))
 
 
 def in_threads(function: Callable[..., None], *args: Any, entries: int) -> None:
