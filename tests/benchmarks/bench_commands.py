@@ -42,6 +42,7 @@ COMMANDS = {
     "demo": ("demo -o {out}-demo --overwrite", None),
     "doctor": ("doctor", None),
 }
+NO_INPUT = ("demo", "doctor")
 ALONE = ("import", "info")  # these take no workers
 
 
@@ -65,7 +66,7 @@ def column(shape, workers, only=""):
             if (
                 only in name
                 and not (workers and name in ALONE)
-                and ("{" in line or shape == "tiny")
+                and (shape == "tiny" or name not in NO_INPUT)
             ):
                 words = [word.format(**paths) for word in line.split()]
                 ours, imports = beside_imports(words + ["--workers", "2"] * workers, repeats=1)
