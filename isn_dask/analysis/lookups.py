@@ -11,13 +11,13 @@ from isn_dask.analysis.inputs import floats, infinite_weights, table_of
 from isn_dask.analysis.ranking import Top, named_edges, top_size
 from isn_dask.engine.reduce import Piece, Totals, reduce_columns
 from isn_dask.engine.selection import fetch, one_sample, sample_positions, select
+from isn_dask.engine.sums import weight_noise
 from isn_dask.errors import InputError
 from isn_dask.kernels import gram
 from isn_dask.options import one_of
 from isn_dask.schema import EDGE, POPULATION, SAMPLE, WEIGHT, weights_of
 
 RANKINGS = ("weight", "deviation", "zscore")
-_NOISE = 1e-9  # the accuracy of float64 weights: a smaller spread is no variation
 
 
 def edge_weights(nets: xr.Dataset, source: Any, target: Any) -> pd.Series:
@@ -66,7 +66,7 @@ def _add(by: str, row: int, size: int, totals: Totals, piece: Piece) -> None:
         found[POPULATION] = floats(piece.along[0])
         found[by] = found[WEIGHT] - found[POPULATION]
     elif by == "zscore":
-        gappy = gram.centre(values, True, max(4 * float(np.finfo(values.dtype).eps), _NOISE))
+        gappy = gram.centre(values, True, weight_noise(values.dtype))
         found[by] = values[row]
         if np.isnan(found[by][~gappy]).any():
             raise infinite_weights()

@@ -11,6 +11,7 @@ from isn_dask.analysis.inputs import floats, infinite_weights, labels_for, rows_
 from isn_dask.analysis.ranking import Columns, Top, named_edges, top_size
 from isn_dask.engine.reduce import Piece, Totals, reduce_columns
 from isn_dask.engine.selection import features_of
+from isn_dask.engine.sums import weight_noise
 from isn_dask.errors import InputError
 from isn_dask.kernels.columns import group_sums, in_fours
 from isn_dask.notes import recording
@@ -57,11 +58,14 @@ def _add(fours: np.ndarray, size: int, totals: Totals, piece: Piece) -> None:
     everyone = sums.sum(axis=1)
     if np.isinf(level).any() or not np.isfinite(everyone).all():
         raise infinite_weights()
+    # An edge that is constant but for rounding would get the ratio of two rounding errors.
+    flat = everyone[2] <= everyone[0] * (weight_noise(values.dtype) * level) ** 2
     for code in range(sums.shape[1]):
         with np.errstate(divide="ignore", invalid="ignore"):
             mean, variance = _moments(*sums[:, code])
             others, variance_others = _moments(*(everyone - sums[:, code]))
             effect = (mean - others) / np.sqrt((variance + variance_others) / 2)
+        effect[flat] = np.nan
         details = partial(_details, level, mean, others, effect)
         totals.setdefault(str(code), Top(size)).offer(abs(effect), piece.columns, details)
 

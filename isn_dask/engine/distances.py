@@ -10,7 +10,7 @@ from isn_dask.engine.blocks import as_key
 from isn_dask.engine.execute import compute
 from isn_dask.engine.reduce import Piece, Reduced, Totals, reduce_columns
 from isn_dask.engine.screening import is_flat
-from isn_dask.engine.sums import Sums
+from isn_dask.engine.sums import Sums, weight_noise
 from isn_dask.errors import InputError
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.schema import FEATURE, NOTES, SAMPLE, as_samples, is_networks, square, weights_of
@@ -79,7 +79,7 @@ def sample_sums(
     dtype = _product_type(table, metric)
     # Computed weights carry the error of their arithmetic; values only that of their type.
     noise = 4 * float(np.finfo(table.dtype).eps) if table.dtype.kind == "f" else 0.0
-    noise = max(noise, 1e-9) if is_networks(table) else noise
+    noise = weight_noise(table.dtype) if is_networks(table) else noise
     shift = _row_levels(table) if metric == "correlation" and not standardize else None
     sums = Sums(metric, standardize, dtype, noise, _aligned(weights, table), shift)
     reduced = reduce_columns(

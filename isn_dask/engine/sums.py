@@ -19,6 +19,11 @@ from isn_dask.errors import InputError
 from isn_dask.kernels import gram
 
 
+def weight_noise(dtype: np.dtype) -> float:
+    """The relative spread of computed weights that may be rounding alone."""
+    return max(4 * float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0, 1e-9)
+
+
 @dataclass(frozen=True, eq=False)
 class Sums:
     """The settings of one pass over a view."""

@@ -102,6 +102,7 @@ def test_markers(nets, small_pieces):
     weights, labels = tensor(nets), labels_of(nets, 3)
     found = isn.marker_edges(nets, labels[::-1], top=4)
     assert list(found.subtype) == [*"aaaabbbbcccc"]
+    weights = weights.loc[:, weights.std() > 1e-9]  # a constant edge marks nothing
     for subtype, own in found.groupby("subtype"):
         inside, others = weights[labels == subtype], weights[labels != subtype]
         spread = np.sqrt((inside.var().fillna(0) + others.var().fillna(0)) / 2)
