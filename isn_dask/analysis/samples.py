@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.analysis.inputs import floats, infinite_weights, table_of
-from isn_dask.clustering.eigen import leading_eigenpairs
+from isn_dask.clustering.eigen import leading_eigenpairs, times
 from isn_dask.engine.distances import sample_sums
 from isn_dask.engine.reduce import Piece, Totals, reduce_columns
 from isn_dask.errors import InputError
@@ -59,7 +59,7 @@ def pca(view: Any, *, n_components: int = 10, standardize: bool = True) -> PCA:
                 f"Missing values of {counted(len(gappy), SAMPLE)} ({some(gappy, 3)}) count as "
                 f"their {table.dims[1]}'s mean in the principal components."
             )
-    values, vectors = leading_eigenpairs(lambda rows: rows @ products, n, count)
+    values, vectors = leading_eigenpairs(lambda rows: times(rows, products), n, count)
     values = np.maximum(values, 0)
     signs = np.sign(vectors[abs(vectors).argmax(axis=0), np.arange(count)])
     names = pd.Index([f"PC{i + 1}" for i in range(count)], name="component")

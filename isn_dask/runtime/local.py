@@ -53,7 +53,8 @@ def start(
                 f"The local workers did not start ({error}). A script that starts workers must do "
                 'so under `if __name__ == "__main__":`.'
             ) from error
-        yield stack.enter_context(Client(running))
+        # Results then cross one encrypted connection, not two.
+        yield stack.enter_context(Client(running, direct_to_workers=True))
 
 
 def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> SpecCluster:

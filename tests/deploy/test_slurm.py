@@ -95,7 +95,7 @@ def slurm():
 
 
 @pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch):
+def in_a_new_folder(tmp_path, monkeypatch):
     """Every launch, however it ends, must leave no job and no key."""
     monkeypatch.chdir(tmp_path)
     write_table("rna.tsv", samples=60, features=300)

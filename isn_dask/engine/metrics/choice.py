@@ -32,8 +32,8 @@ class Method:
             unset = option == "pool" and value is None
             if not (unset or callable(value) or (isinstance(value, str) and value in known)):
                 raise InputError(
-                    f"Unknown {option} {value!r}. Choose from {', '.join(known)}, or, in Python, "
-                    "a function."
+                    f"Unknown {option} {value!r}. Choose from {', '.join(known)}, or give a "
+                    "function (FILE.py:FUNCTION on the command line)."
                 )
         if self.score not in SCORES:
             raise InputError(f"Unknown score {self.score!r}. Choose from {', '.join(SCORES)}.")
