@@ -51,7 +51,14 @@ def measure(case, *args, python=sys.executable, repeats=3, warm_up=True):
 def faster(work, ours, peer_name, peer, goal):
     """Print a row whose goal is to be at least `goal` times faster than a peer."""
     ratio = peer.seconds / ours.seconds
-    row(work, ours, f"{peer_name}: {peer}", f"{ratio:,.1f}× faster", f"≥ {goal:,}×", ratio >= goal)
+    row(
+        work,
+        ours,
+        f"{peer_name}: {peer}",
+        f"{ratio:,.{int(ratio < 100)}f}× faster",
+        f"≥ {goal:,}×",
+        ratio >= goal,
+    )
 
 
 def within(work, ours, floor_name, floor, goal):
