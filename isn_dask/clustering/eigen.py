@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from isn_dask.engine.execute import one_blas_thread
-from isn_dask.engine.threads import in_threads
+from isn_dask.engine.threads import in_bands
 
 _DENSE_UP_TO = 200  # samples; LAPACK is quicker below this
 _BAND = 512
@@ -41,11 +41,10 @@ def times(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
         return rows @ matrix
     out = np.empty(rows.shape)
 
-    def fill(part: int, parts: int) -> None:
-        for left in range(part * _BAND, n, parts * _BAND):
-            out[:, left : left + _BAND] = rows @ matrix[:, left : left + _BAND]
+    def fill(columns: slice) -> None:
+        out[:, columns] = rows @ matrix[:, columns]
 
-    in_threads(fill, entries=matrix.size)
+    in_bands(fill, n, _BAND, entries=matrix.size)
     return out
 
 

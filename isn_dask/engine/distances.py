@@ -10,7 +10,7 @@ from isn_dask.engine.blocks import as_key
 from isn_dask.engine.execute import compute
 from isn_dask.engine.reduce import Piece, Reduced, Totals, reduce_columns
 from isn_dask.engine.screening import is_flat
-from isn_dask.engine.sums import Sums, weight_noise
+from isn_dask.engine.sums import Sums, rounding_of, weight_noise
 from isn_dask.errors import InputError
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.schema import FEATURE, NOTES, SAMPLE, as_samples, is_networks, square, weights_of
@@ -57,8 +57,7 @@ def distances(
             if not kept.all():
                 table, weights = table[:, kept], None if weights is None else weights[kept]
         reduced = sample_sums(table, metric=metric, standardize=standardize, weights=weights)
-        rounding = 4 * float(np.finfo(_product_type(table, metric)).eps)
-        matrix = _finish(metric, reduced.total, table, rounding)
+        matrix = _finish(metric, reduced.total, table)
     np.fill_diagonal(matrix, 0)
     if metric in ("euclidean", "correlation", "correspondence"):  # found as their squares
         np.maximum(matrix, 0, out=matrix)
@@ -78,8 +77,7 @@ def sample_sums(
         raise InputError(f"The view is empty: {counted(n, SAMPLE)} × {table.shape[1]} {kind}s.")
     dtype = _product_type(table, metric)
     # Computed weights carry the error of their arithmetic; values only that of their type.
-    noise = 4 * float(np.finfo(table.dtype).eps) if table.dtype.kind == "f" else 0.0
-    noise = weight_noise(table.dtype) if is_networks(table) else noise
+    noise = weight_noise(table.dtype) if is_networks(table) else rounding_of(table.dtype)
     shift = _row_levels(table) if metric == "correlation" and not standardize else None
     sums = Sums(metric, standardize, dtype, noise, _aligned(weights, table), shift)
     reduced = reduce_columns(
@@ -130,16 +128,17 @@ def _product_type(table: xr.DataArray, metric: str) -> np.dtype:
     return np.dtype(np.float32 if rough and metric in ("euclidean", "correlation") else np.float64)
 
 
-def _finish(metric: str, totals: Totals, table: xr.DataArray, rounding: float) -> np.ndarray:
+def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
     """The distances, or their squares for the metrics that take a root.
 
-    What is within `rounding` of the products is 0, so that equal samples are not left apart by the
+    What is within rounding of the products is 0, so that equal samples are not left apart by the
     root of a rounding error.
     """
     full, shared = totals["count"], _shared_count(totals, table)
     if metric == "chi2":
         return totals["chi2"] * (full / shared)
     products, samples = totals["products"], table.get_index(SAMPLE)
+    rounding = rounding_of(_product_type(table, metric))
     squares = products.diagonal()[:, None] - totals.get("lost_squares", 0)
     if metric == "correlation":
         sums = totals["sums"][:, None] - totals.get("lost_sums", 0)

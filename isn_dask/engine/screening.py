@@ -12,6 +12,7 @@ from isn_dask.engine.cohort import MISSING_CALL, GraphBlocks, by_feature
 from isn_dask.engine.execute import compute
 from isn_dask.engine.lazy import from_view
 from isn_dask.engine.metrics.nodes import LEAST_SAMPLES
+from isn_dask.engine.sums import rounding_of
 from isn_dask.engine.tasks import map_groups
 from isn_dask.errors import InputError
 from isn_dask.kernels.screening import Summary, summarise
@@ -92,9 +93,8 @@ class Screened:
 
 def is_flat(low: np.ndarray, high: np.ndarray, precision: np.dtype) -> np.ndarray:
     """Whether each range of values is at most the rounding error of their type."""
-    noise = 4 * np.finfo(precision).eps if precision.kind == "f" else 0
     with np.errstate(over="ignore", invalid="ignore"):
-        return ~(high - low > noise * np.maximum(abs(low), abs(high)))
+        return ~(high - low > rounding_of(precision) * np.maximum(abs(low), abs(high)))
 
 
 def screen(

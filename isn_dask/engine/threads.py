@@ -48,6 +48,16 @@ def in_threads(function: Callable[..., None], *args: Any, entries: int) -> None:
         other.result()
 
 
+def in_bands(function: Callable[[slice], None], length: int, size: int, *, entries: int) -> None:
+    """Call `function(band)` for consecutive bands of `size`, which the threads take in turn."""
+
+    def run(part: int, parts: int) -> None:
+        for start in range(part * size, length, parts * size):
+            function(slice(start, start + size))
+
+    in_threads(run, entries=entries)
+
+
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process id, since threads do not survive a fork."""

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from isn_dask.engine.threads import in_threads
+from isn_dask.engine.threads import in_bands, in_threads
 from isn_dask.fusion.cohort import Cohort, one_distance_matrix
 from isn_dask.fusion.graphs import TINY, reciprocal, symmetrize
 from isn_dask.fusion.options import neighbor_count
@@ -96,20 +96,18 @@ def _density_kernel(values: np.ndarray, neighbors: int, alpha: float, beta: floa
     local = np.empty(n)
     in_threads(squares.mean_nearest, values, neighbors, local, entries=values.size)
     local = alpha * (local + 2.5 * _EPSILON)  # SNFtool's guards against a width of 0, gathered
-    height = max(1, _BAND // n)
 
-    def fill(part: int, parts: int) -> None:
-        for top in range(part * height, n, parts * height):
-            band = values[top : top + height]
-            precision = local[top : top + height, None] + local
-            precision += beta * band
-            np.divide(np.sqrt(0.5), precision, out=precision)
-            band *= precision
-            band *= band
-            np.exp(np.subtract(-0.5 * np.log(np.pi), band, out=band), out=band)
-            band *= precision
+    def fill(rows: slice) -> None:
+        band = values[rows]
+        precision = local[rows, None] + local
+        precision += beta * band
+        np.divide(np.sqrt(0.5), precision, out=precision)
+        band *= precision
+        band *= band
+        np.exp(np.subtract(-0.5 * np.log(np.pi), band, out=band), out=band)
+        band *= precision
 
-    in_threads(fill, entries=values.size)
+    in_bands(fill, n, max(1, _BAND // n), entries=values.size)
     return values
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from isn_dask.engine.threads import in_threads
+from isn_dask.engine.threads import in_bands, in_threads
 from isn_dask.kernels import squares
 
 if TYPE_CHECKING:
@@ -47,15 +47,14 @@ def strongest(values: np.ndarray, count: int, *, with_self: bool) -> Neighbors:
 
 def at_least_kth(values: np.ndarray, count: int) -> np.ndarray:
     """Which entries reach the `count`-th largest of their row. All ties stay."""
-    reached, height = np.empty(values.shape, bool), max(1, 2**16 // len(values))
+    reached = np.empty(values.shape, bool)
 
-    def fill(part: int, parts: int) -> None:
-        for top in range(part * height, len(values), parts * height):
-            band = np.ascontiguousarray(values[top : top + height])
-            kth = np.partition(band, -count, axis=1)[:, -count, None]
-            np.greater_equal(band, kth * (1 - squares.TIE), out=reached[top : top + height])
+    def fill(rows: slice) -> None:
+        band = np.ascontiguousarray(values[rows])
+        kth = np.partition(band, -count, axis=1)[:, -count, None]
+        np.greater_equal(band, kth * (1 - squares.TIE), out=reached[rows])
 
-    in_threads(fill, entries=values.size)
+    in_bands(fill, len(values), max(1, 2**16 // len(values)), entries=values.size)
     return reached
 
 

@@ -5,12 +5,18 @@ import pandas as pd
 from isn_dask.io import files
 from isn_dask.io.locations import Location
 
-_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])(?![-+]?\d+(\.\d+)?$)"
+_OPERATOR = r"\s*[=+\-@]"
+_FORMULA = rf"^(?={_OPERATOR}|[\t\r])(?![-+]?\d+(\.\d+)?$)"
 
 
 def spreadsheet_safe(texts: pd.Index) -> pd.Index:
     """Put an apostrophe before each text that a spreadsheet would run as a formula."""
     return pd.Index(texts.astype(str), dtype=object).str.replace(_FORMULA, "'", regex=True)
+
+
+def without_apostrophes(texts: pd.Series) -> pd.Series:
+    """Ids such as -ctrl as they were before `spreadsheet_safe`."""
+    return texts.str.replace(rf"^'(?={_OPERATOR})", "", regex=True)
 
 
 def write_table(

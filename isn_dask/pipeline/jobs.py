@@ -148,18 +148,16 @@ def make_job(
         if name not in views:
             raise InputError(f"There is no view {name!r}. The views are {some(views, 20)}.")
         views[name] |= _checked({key: value}, _VIEW_TYPES, f"The view {name!r}")
-    given: set[int] = set()
+    added: dict[str, str] = {}
     for table, new in additions:
-        named = [own for name, own in views.items() if table in (name, *map(own.get, KINDS))]
+        named = [name for name, own in views.items() if table in (name, *map(own.get, KINDS))]
         if not named:
             raise InputError(f"--new names {shown(table)!r}, but the views are {some(views, 20)}.")
-        for own in named:
-            if id(own) in given:
-                raise InputError(
-                    f"--new adds two tables to {shown(table)!r}. Put them in one file."
-                )
-            given.add(id(own))
-            own["new"] = new
+        if added.keys() & named:
+            raise InputError(f"--new adds two tables to {shown(table)!r}. Put them in one file.")
+        added |= dict.fromkeys(named, new)
+    for name, new in added.items():
+        views[name]["new"] = new
     shared = {key: v for key, v in top.items() if key in _SHARED_TYPES and key != "sigma"}
     found = {name: _view_file(name, shared, own) for name, own in views.items()}
     overruled = {key for own in views.values() for key in own}
@@ -194,7 +192,9 @@ def _read(config: str) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
 
 
 def _beside(config: Path, location: str) -> str:
-    return location if "://" in location else os.fspath(config.parent / Path(location).expanduser())
+    if not files.is_local(location):
+        return location
+    return os.fspath(config.parent / Path(location).expanduser())
 
 
 def _checked(settings: dict[str, Any], known: dict[str, Any], where: str) -> dict[str, Any]:

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import xarray as xr
 
 from isn_dask.errors import InputError, StoreError
+from isn_dask.io.files import is_local
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.text import spreadsheet_safe
 from isn_dask.io.threads import map_ahead
@@ -42,7 +43,7 @@ class OutputFolder:
         overwrite: bool = False,
         inputs: Iterable[Location] = (),
     ) -> None:
-        if "://" in os.fspath(folder):
+        if not is_local(folder):
             raise InputError(f"Results go into a local folder, but {shown(folder)} is a URL.")
         self.folder = Path(folder).expanduser()
         self.paths = {name: self.folder / name for name in names}

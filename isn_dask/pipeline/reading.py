@@ -7,6 +7,8 @@ only if the tables' ids call for it.
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -104,14 +106,14 @@ class Reader:
 
     def _read_by_shared_axis(self, undecided: dict[str, OrientationError]) -> None:
         """Tables that are all undecided may still share the ids of exactly one axis."""
+        axes = cache(lambda name: _axes(self.views[name]))  # each takes a read of the file
         for name in undecided:
-            others = [o for o in undecided if self.views[o].path != self.views[name].path]
-            if not others:
+            other = next(
+                (o for o in undecided if self.views[o].path != self.views[name].path), None
+            )
+            if other is None or share_features(axes(name), axes(other)):
                 continue
-            ours, theirs = _axes(self.views[name]), _axes(self.views[others[0]])
-            if not share_features(ours, theirs) and not self._read(
-                name, theirs[0].append(theirs[1])
-            ):
+            if not self._read(name, chain(*axes(other))):
                 return
         raise next(iter(undecided.values()))
 

@@ -13,6 +13,7 @@ from isn_dask.io.ids import as_index, cut_barcodes
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.sheets import Sheet, cells
 from isn_dask.io.sheets.names import SAMPLE_KIND
+from isn_dask.io.text import without_apostrophes
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.schema import NOTES, SAMPLE
 
@@ -110,9 +111,7 @@ def read_labels(
             f"({some(table.header, 12)}). It needs one, or the name of the `column` "
             "(--label-column) of labels."
         )
-    # Our own tables guard ids such as -ctrl from spreadsheets with an apostrophe.
-    bare = text[ids].str.replace(r"^'(?=\s*[=+\-@])", "", regex=True)
-    text[ids] = text[ids].where(text[ids].isin(hints), bare)
+    text[ids] = text[ids].where(text[ids].isin(hints), without_apostrophes(text[ids]))
     labels = text[choices].set_axis([table.header[choices[0]]], axis=1)
     labels = _cut(table, _by_id(table, labels, text[ids]), barcodes).iloc[:, 0]
     blank = labels.isin(_NO_LABEL)

@@ -1,7 +1,6 @@
 """A Dataset as a store holds it: large arrays in shards, and the rest as small variables."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +14,8 @@ from isn_dask.engine.lazy import view_of
 from isn_dask.engine.resources import task_count
 from isn_dask.engine.selection import features_of
 from isn_dask.errors import InputError
+from isn_dask.io.stores.folder import PARTIAL
+from isn_dask.io.stores.manifest import MARKER, ROOT
 from isn_dask.io.stores.shards import CHUNK_BYTES, Layout
 from isn_dask.notes import some
 from isn_dask.schema import (
@@ -101,8 +102,9 @@ def checked_labels(nets: xr.Dataset) -> xr.Dataset:
 
 
 def _is_file_name(name: Any) -> bool:
-    reserved = rf"^($|\.|__|{DEFINITION}|zarr\.json$|unfinished\.json$)|[/\\]|\.partial$"
-    return isinstance(name, str) and not re.search(reserved, name)
+    if not isinstance(name, str) or name in ("", ROOT, MARKER) or {"/", "\\"} & set(name):
+        return False
+    return not name.startswith((".", "__", DEFINITION)) and not name.endswith(PARTIAL)
 
 
 def _dense_nodes(nets: xr.Dataset) -> int | None:
