@@ -11,14 +11,16 @@ from tests.docs.reference import public_names
 
 PACKAGE = Path(isn.__file__).parent
 LAYERS = [
-    *("_version", "errors", "notes", "options", "schema", "kernels", "engine", "io"),
+    *("_version", "errors", "notes", "options", "schema", "kernels", "blocks"),
+    *("estimation", "patients", "comparison", "io"),
     *("fusion", "clustering", "models", "analysis"),
     *("simulate", "runtime", "plot", "report", "pipeline", "cli", "__init__", "__main__"),
 ]
 FILES = {"isn_dask.io", "fsspec", "zarr", "pathlib"}
 FORBIDDEN = {
     "kernels": FILES | {"dask", "distributed", "xarray", "pandas"},
-    "engine": FILES - {"pathlib"} | {"pyarrow"},
+    "blocks": FILES - {"pathlib"} | {"pyarrow", "xarray", "pandas"},
+    **dict.fromkeys(["estimation", "patients", "comparison"], FILES - {"pathlib"} | {"pyarrow"}),
     **dict.fromkeys(["fusion", "clustering", "models", "analysis"], FILES | {"matplotlib"}),
 }
 

@@ -11,9 +11,9 @@ import xarray as xr
 from isn_dask.analysis.inputs import labels_for, samples_of
 from isn_dask.clustering.labels import indicators
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import by_sample, shared_samples
 from isn_dask.kernels.columns import in_fours, pair_differences
 from isn_dask.notes import counted, note, some
+from isn_dask.patients.joining import by_sample, shared_samples
 
 DEPENDENT = 1e-10  # the squared length below which a unit vector lies in the span of others
 

@@ -15,9 +15,9 @@ from isn_dask.analysis.inputs import floats, rows_of, table_of
 from isn_dask.analysis.moderation import Prior, add_variances, estimate
 from isn_dask.analysis.ranking import Columns, Top, named_edges, top_size
 from isn_dask.analysis.strengths import strength
-from isn_dask.engine.reduce import Piece, Totals, add_totals, reduce_columns
-from isn_dask.engine.selection import check_fits, features_of
+from isn_dask.blocks.reduce import Piece, Totals, add_totals, reduce_columns
 from isn_dask.errors import InputError
+from isn_dask.estimation.selection import check_fits, features_of
 from isn_dask.notes import counted, note, recording
 from isn_dask.options import one_of, whole_number
 from isn_dask.schema import FEATURE, NOTES, is_networks

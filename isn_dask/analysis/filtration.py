@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask.analysis.inputs import floats, labels_for, table_of
-from isn_dask.engine.reduce import Piece, Totals, reduce_columns
-from isn_dask.engine.selection import check_fits, fetch
+from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
 from isn_dask.errors import InputError
+from isn_dask.estimation.selection import check_fits, fetch
 from isn_dask.kernels.filtration import count_bins, even_thresholds
 from isn_dask.notes import recording
 from isn_dask.options import whole_number

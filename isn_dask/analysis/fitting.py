@@ -13,7 +13,7 @@ import numpy as np
 from isn_dask.analysis.design import DEPENDENT, Design
 from isn_dask.analysis.inputs import infinite_weights
 from isn_dask.analysis.moderation import Prior
-from isn_dask.engine.blocks import as_key, cut
+from isn_dask.blocks.matrices import as_key, cut
 from isn_dask.kernels.columns import (
     group_sums,
     project,

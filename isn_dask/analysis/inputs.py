@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.blocks import as_index, as_key
+from isn_dask.blocks.matrices import as_index, as_key
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import by_sample, shared_samples
 from isn_dask.notes import counted
+from isn_dask.patients.joining import by_sample, shared_samples
 from isn_dask.schema import SAMPLE, as_samples, is_networks, text_ids, weights_of
 
 

@@ -9,10 +9,10 @@ import xarray as xr
 
 from isn_dask.analysis.inputs import floats, infinite_weights, table_of
 from isn_dask.analysis.ranking import Top, named_edges, top_size
-from isn_dask.engine.reduce import Piece, Totals, reduce_columns
-from isn_dask.engine.selection import fetch, one_sample, sample_positions, select
-from isn_dask.engine.sums import weight_noise
+from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
 from isn_dask.errors import InputError
+from isn_dask.estimation.rounding import weight_noise
+from isn_dask.estimation.selection import fetch, one_sample, sample_positions, select
 from isn_dask.kernels import gram
 from isn_dask.options import one_of
 from isn_dask.schema import EDGE, POPULATION, SAMPLE, WEIGHT, weights_of

@@ -9,10 +9,10 @@ import xarray as xr
 
 from isn_dask.analysis.inputs import floats, infinite_weights, labels_for, rows_of, table_of
 from isn_dask.analysis.ranking import Columns, Top, named_edges, top_size
-from isn_dask.engine.reduce import Piece, Totals, reduce_columns
-from isn_dask.engine.selection import features_of
-from isn_dask.engine.sums import weight_noise
+from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
 from isn_dask.errors import InputError
+from isn_dask.estimation.rounding import weight_noise
+from isn_dask.estimation.selection import features_of
 from isn_dask.kernels.columns import group_sums, in_fours
 from isn_dask.notes import recording
 from isn_dask.schema import NOTES

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from isn_dask.engine.blocks import Index, as_array
-from isn_dask.engine.reduce import Totals
+from isn_dask.blocks.matrices import Index, as_array
+from isn_dask.blocks.reduce import Totals
 from isn_dask.kernels.columns import bin_variances
 
 MEDIAN_SAMPLE = 2**20  # variances kept for their median, which only sets the floor

@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from isn_dask.engine.blocks import Blocks, Index, as_array, as_key, digest
-from isn_dask.engine.edges import AllPairs
-from isn_dask.engine.lazy import from_blocks, view_of
-from isn_dask.engine.recipe import Recipe
-from isn_dask.engine.reduce import Piece, Totals, reduce_columns
-from isn_dask.engine.resources import budget
-from isn_dask.engine.selection import is_dense
+from isn_dask.blocks.lazy import from_blocks, window_of
+from isn_dask.blocks.matrices import Blocks, Index, as_array, as_key, digest
+from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
+from isn_dask.blocks.resources import budget
+from isn_dask.estimation.edges import AllPairs
+from isn_dask.estimation.recipe import Recipe
+from isn_dask.estimation.selection import is_dense
 from isn_dask.kernels import pearson
 from isn_dask.schema import weights_of
 
@@ -31,15 +31,15 @@ _PRODUCTS_PER_WEIGHT = 16  # multiply-adds of BLAS that take about as long as on
 
 def closed_form(nets: xr.Dataset) -> np.ndarray | None:
     """The strengths, or None where this form is invalid, slower than the edges or too large."""
-    view = view_of(weights_of(nets).data)
-    if view is None or not (view.has_all_columns and is_dense(nets)):
+    window = window_of(weights_of(nets).data)
+    if window is None or not (window.has_all_columns and is_dense(nets)):
         return None
-    recipe = view.blocks
+    recipe = window.blocks
     if not isinstance(recipe, Recipe) or not isinstance(recipe.edges, AllPairs):
         return None
     if recipe.metric.token != "pearson":
         return None
-    samples, back = np.unique(as_array(view.rows), return_inverse=True)
+    samples, back = np.unique(as_array(window.rows), return_inverse=True)
     n, p, limit = recipe.shape[0], recipe.edges.n_nodes, budget()
     task_bytes = 32 * len(samples) * n
     fits = task_bytes * limit.threads <= max(limit.spare(8 * len(samples) * p), 2**26)

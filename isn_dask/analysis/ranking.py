@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.blocks import Index, compose
-from isn_dask.engine.selection import check_fits, edge_names
+from isn_dask.blocks.matrices import Index, compose
+from isn_dask.estimation.selection import check_fits, edge_names
 from isn_dask.options import whole_number
 
 Columns = dict[str, np.ndarray]

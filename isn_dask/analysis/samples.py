@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.analysis.inputs import floats, infinite_weights, table_of
+from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
 from isn_dask.clustering.eigen import leading_eigenpairs, times
-from isn_dask.engine.distances import sample_sums
-from isn_dask.engine.reduce import Piece, Totals, reduce_columns
+from isn_dask.comparison.distances import sample_sums
 from isn_dask.errors import InputError
 from isn_dask.kernels import gram
 from isn_dask.kernels.columns import row_squares

@@ -9,9 +9,9 @@ import xarray as xr
 
 from isn_dask.analysis.inputs import floats, table_of
 from isn_dask.analysis.pearson_strengths import closed_form
-from isn_dask.engine.edges import NODE
-from isn_dask.engine.reduce import Piece, reduce_columns
-from isn_dask.engine.selection import check_ends, check_fits, features_of
+from isn_dask.blocks.reduce import Piece, reduce_columns
+from isn_dask.estimation.edges import NODE
+from isn_dask.estimation.selection import check_ends, check_fits, features_of
 from isn_dask.kernels.nodes import add_columns, add_pairs, add_runs
 from isn_dask.kernels.pearson import long_runs
 from isn_dask.notes import counted, note, recording, some

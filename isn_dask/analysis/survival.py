@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import join_values
 from isn_dask.kernels.logrank import logrank_sums
 from isn_dask.notes import counted, some
 from isn_dask.options import whole_number
+from isn_dask.patients.joining import join_values
 
 __all__ = ["LogRank", "kaplan_meier", "logrank"]
 

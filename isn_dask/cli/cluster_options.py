@@ -28,7 +28,7 @@ def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def run(*args: Any, **options: Any) -> Any:
-        from isn_dask.engine.execute import progress
+        from isn_dask.blocks.execute import progress
         from isn_dask.runtime import cluster
 
         where = {name: options.pop(name) for name in _OPTIONS}

@@ -73,7 +73,7 @@ def networks(store: str, compact: bool, overwrite: bool, dry_run: bool, **option
     Run the same command again to finish a store that was interrupted.
     """
     with importing():
-        from isn_dask.engine.planning import plan
+        from isn_dask.estimation.planning import plan
         from isn_dask.io.stores import check_output, save
         from isn_dask.pipeline.network_files import networks_from_files
 

@@ -6,10 +6,10 @@ from scipy.sparse.csgraph import connected_components
 
 from isn_dask.clustering.labels import labelled
 from isn_dask.clustering.spectrum import spectral
-from isn_dask.fusion.cohort import one_network
-from isn_dask.fusion.graphs import neighbor_graph, symmetrize
+from isn_dask.fusion.graphs import neighbor_graph
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.notes import counted, note, some
+from isn_dask.patients.squares import one_network, symmetrize
 from isn_dask.schema import Table
 
 

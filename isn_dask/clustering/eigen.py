@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from isn_dask.engine.execute import one_blas_thread
-from isn_dask.engine.threads import in_bands
+from isn_dask.blocks.execute import one_blas_thread
+from isn_dask.blocks.threads import in_bands
 
 _DENSE_UP_TO = 200  # samples; LAPACK is quicker below this
 _BAND = 512

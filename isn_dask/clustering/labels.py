@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import Cohort
 from isn_dask.notes import counted, note
 from isn_dask.options import whole_number
+from isn_dask.patients.joining import Roster
 
 SUBTYPE = "subtype"
 
@@ -23,7 +23,7 @@ def numbered(groups: np.ndarray) -> np.ndarray:
 
 
 def labelled(
-    cohort: Cohort, groups: np.ndarray, *, wanted: int | None = None, **attrs: Any
+    cohort: Roster, groups: np.ndarray, *, wanted: int | None = None, **attrs: Any
 ) -> pd.Series:
     """Groups in the cohort's working order as a Series; fewer than `wanted` are reported."""
     labels = cohort.series(numbered(groups), SUBTYPE)

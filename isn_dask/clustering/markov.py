@@ -5,16 +5,16 @@ import pandas as pd
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 
+from isn_dask.blocks.execute import one_blas_thread
+from isn_dask.blocks.threads import in_threads
 from isn_dask.clustering.labels import cluster_count, labelled
-from isn_dask.engine.execute import one_blas_thread
-from isn_dask.engine.threads import in_threads
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import one_network
-from isn_dask.fusion.graphs import neighbor_graph, reciprocal, symmetrize
+from isn_dask.fusion.graphs import neighbor_graph, reciprocal
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.kernels import markov
 from isn_dask.notes import counted, note
 from isn_dask.options import fraction, positive, whole_number
+from isn_dask.patients.squares import one_network, symmetrize
 from isn_dask.schema import Table
 
 _INFLATIONS = (1.05, 12.0)  # the range searched for a given number of clusters

@@ -16,10 +16,10 @@ from isn_dask.clustering.resampling import connectivity, repeat
 from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_starts
 from isn_dask.clustering.spectrum import normalized_eigenpairs
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import Cohort, one_distance_matrix, one_network, submatrix
-from isn_dask.fusion.graphs import symmetrize
-from isn_dask.fusion.tables import complete_values, join_views
 from isn_dask.notes import counted, note, some
+from isn_dask.patients.joining import Roster, submatrix
+from isn_dask.patients.squares import one_distance_matrix, one_network, symmetrize
+from isn_dask.patients.tables import complete_values, join_views
 from isn_dask.schema import Table
 
 CANDIDATES = range(2, 11)
@@ -43,7 +43,7 @@ class Consensus:
     table: pd.DataFrame
     cdf: pd.DataFrame = field(repr=False)
     partitions: pd.DataFrame = field(repr=False)
-    _cohort: Cohort = field(repr=False)
+    _cohort: Roster = field(repr=False)
     _runs: dict[int, np.ndarray] = field(repr=False)
 
     def matrix(self, n_clusters: int | None = None) -> xr.DataArray:
@@ -136,7 +136,7 @@ def _counts(candidates: Iterable[int], wanted: int | None, n: int, fraction: flo
 
 
 def _monti(
-    cohort: Cohort,
+    cohort: Roster,
     cluster: _Clusterer,
     counts: list[int],
     wanted: int | None,

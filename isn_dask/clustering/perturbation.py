@@ -14,10 +14,10 @@ from isn_dask.clustering.quality import contingency
 from isn_dask.clustering.resampling import connectivity, repeat
 from isn_dask.clustering.scaling import coordinates
 from isn_dask.clustering.spectrum import CANDIDATES
-from isn_dask.engine.distances import distances
-from isn_dask.fusion.cohort import Cohort, Views, is_several
-from isn_dask.fusion.tables import complete_values, join_views, principal_scores, standardized
+from isn_dask.comparison.distances import distances
 from isn_dask.options import fraction, one_of, whole_number
+from isn_dask.patients.joining import Roster, Views, is_several
+from isn_dask.patients.tables import complete_values, join_views, principal_scores, standardized
 from isn_dask.schema import Table, is_networks, weights_of
 
 ALGORITHMS = ("kmeans", "pam", *LINKAGES)
@@ -117,7 +117,7 @@ def pins(
 
 
 def _placing(
-    view: Any, cohort: Cohort, name: str, standardize: bool
+    view: Any, cohort: Roster, name: str, standardize: bool
 ) -> Callable[[np.ndarray], tuple[np.ndarray, float]]:
     """A function from some of the samples to their principal components and the noise to add."""
     if is_networks(view):

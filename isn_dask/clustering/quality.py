@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.clustering.labels import indicators
-from isn_dask.fusion.cohort import Cohort, by_sample, checked_network, join_values, shared_samples
-from isn_dask.fusion.graphs import reciprocal, symmetrize
+from isn_dask.fusion.graphs import reciprocal
+from isn_dask.patients.joining import Roster, by_sample, join_values, shared_samples
+from isn_dask.patients.squares import checked_network, symmetrize
 from isn_dask.schema import SAMPLE, Table
 
 
@@ -38,7 +39,7 @@ def silhouette(network: Table, labels: Any) -> pd.Series:
     matrix = checked_network(network)
     ids = matrix.indexes[SAMPLE]
     known = by_sample(labels, "labels", ids).dropna()
-    cohort = Cohort(shared_samples({"the network": ids, "the labels": known.index}))
+    cohort = Roster(shared_samples({"the network": ids, "the labels": known.index}))
     codes = pd.factorize(known.reindex(cohort.sorted_ids))[0]
     values = symmetrize(cohort.matrix(matrix))
     np.fill_diagonal(values, 0)

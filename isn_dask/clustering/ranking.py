@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from isn_dask.blocks.execute import active_client, compute, local_threads
+from isn_dask.blocks.resources import task_count
 from isn_dask.clustering.quality import contingency, table_nmi
 from isn_dask.clustering.spectrum import STARTS, embedding, rotated
-from isn_dask.engine.execute import active_client, compute, local_threads
-from isn_dask.engine.resources import task_count
-from isn_dask.engine.selection import features_of
 from isn_dask.errors import InputError, ResourceError
+from isn_dask.estimation.selection import features_of
 from isn_dask.fusion.affinities import scaled_kernel
-from isn_dask.fusion.cohort import Cohort, by_sample, shared_samples
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.notes import counted, note, some
 from isn_dask.options import one_of, positive
+from isn_dask.patients.joining import Roster, by_sample, shared_samples
 from isn_dask.schema import SAMPLE, SOURCE, TARGET, as_samples, is_networks, weights_of
 
 _STARTS = 8  # one dimension leaves the rotation few local optima
@@ -49,7 +49,7 @@ def rank_features(
     table = weights_of(view) if is_networks(view) else as_samples(view)
     ids, (_, width), kind = table.get_index(SAMPLE), table.shape, str(table.dims[1])
     known = by_sample(labels, "labels", ids).dropna()
-    cohort = Cohort(shared_samples({"the view": ids, "the labels": known.index}))
+    cohort = Roster(shared_samples({"the view": ids, "the labels": known.index}))
     codes = pd.factorize(known.reindex(cohort.sorted_ids))[0]
     if not codes.any() or not width:
         raise InputError(f"Ranking needs labels with at least 2 groups, and at least one {kind}.")
@@ -74,7 +74,7 @@ def rank_features(
 class _Scorer:
     def __init__(
         self,
-        cohort: Cohort,
+        cohort: Roster,
         table: xr.DataArray,
         codes: np.ndarray,
         neighbors: int,
@@ -94,7 +94,7 @@ class _Scorer:
         if len(values) <= max(k, 3) or values.min() == values.max():
             return np.nan
         if not seen.all():
-            cohort = Cohort(cohort.ids[seen[cohort.ranks]])
+            cohort = Roster(cohort.ids[seen[cohort.ranks]])
         apart = np.abs(values - values[:, None]) / values.std(ddof=1)
         neighbors = min(self.neighbors, len(values) - 1)
         network = scaled_kernel(apart**2 if self.squared else apart, neighbors, self.sigma)

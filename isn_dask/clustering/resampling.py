@@ -6,9 +6,9 @@ from typing import Any
 import dask
 import numpy as np
 
-from isn_dask.engine.execute import compute
-from isn_dask.engine.resources import task_count
-from isn_dask.engine.threads import in_threads
+from isn_dask.blocks.execute import compute
+from isn_dask.blocks.resources import task_count
+from isn_dask.blocks.threads import in_threads
 from isn_dask.kernels import partitions
 from isn_dask.options import whole_number
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isn_dask.engine.threads import in_threads
+from isn_dask.blocks.threads import in_threads
 from isn_dask.kernels import rotation
 
 SNFTOOL_ROUNDS = 20

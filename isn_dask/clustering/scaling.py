@@ -5,9 +5,8 @@ import pandas as pd
 
 from isn_dask.clustering.eigen import leading_eigenpairs, times
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import one_distance_matrix, one_network
-from isn_dask.fusion.graphs import symmetrize
 from isn_dask.options import one_of, whole_number
+from isn_dask.patients.squares import one_distance_matrix, one_network, symmetrize
 from isn_dask.schema import Table
 
 

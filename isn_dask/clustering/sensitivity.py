@@ -14,18 +14,11 @@ from isn_dask.clustering.quality import contingency, table_ari, table_nmi
 from isn_dask.clustering.spectrum import cluster_counts, spectral
 from isn_dask.errors import InputError
 from isn_dask.fusion.affinities import affinity
-from isn_dask.fusion.cohort import (
-    Cohort,
-    Views,
-    by_sample,
-    checked_square,
-    join_matrices,
-    named,
-    shared_samples,
-)
 from isn_dask.fusion.diffusion import snf
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.options import positive
+from isn_dask.patients.joining import Roster, Views, by_sample, named, shared_samples
+from isn_dask.patients.squares import checked_square, join_matrices
 from isn_dask.schema import SAMPLE, square
 
 
@@ -88,7 +81,7 @@ def stability(
     if labels is not None:
         labels = by_sample(labels, "labels", next(iter(ids.values()))).dropna()
         ids["the labels"] = labels.index
-    cohort = Cohort(shared_samples(ids))
+    cohort = Roster(shared_samples(ids))
     usual = neighbor_count(None, len(cohort))
     if neighbors is None:
         neighbors = {min(max(2, usual * halves // 2), len(cohort) - 1) for halves in (1, 2, 3)}

@@ -5,14 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from isn_dask.blocks.execute import one_blas_thread
 from isn_dask.clustering.eigen import leading_eigenpairs, times
 from isn_dask.clustering.labels import candidate_counts, cluster_count, labelled, numbered
 from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_starts
-from isn_dask.engine.execute import one_blas_thread
-from isn_dask.fusion.cohort import Cohort, one_network, submatrix
-from isn_dask.fusion.graphs import TINY, reachable, reciprocal, row_normalized, symmetrize
+from isn_dask.fusion.graphs import TINY, reachable, reciprocal, row_normalized
 from isn_dask.notes import counted, note, some
 from isn_dask.options import one_of
+from isn_dask.patients.joining import Roster, submatrix
+from isn_dask.patients.squares import one_network, symmetrize
 from isn_dask.schema import Table
 
 CANDIDATES = range(2, 6)
@@ -114,7 +115,7 @@ def normalized_eigenpairs(
     return leading_eigenpairs(multiply, len(scale), count, tolerance=tolerance, guess=guess)
 
 
-def rotated(vectors: np.ndarray, cohort: Cohort, start: str, most: int | None = None) -> np.ndarray:
+def rotated(vectors: np.ndarray, cohort: Roster, start: str, most: int | None = None) -> np.ndarray:
     """Groups from an embedding in the cohort's working order, from at most `most` starts."""
     if start == "best":
         return discretize(vectors, spread_starts(len(cohort), vectors.shape[1], most))
@@ -130,7 +131,7 @@ def _attached(values: np.ndarray, k: int) -> np.ndarray:
 
 
 def _with_outliers(
-    inner: np.ndarray, links: np.ndarray, core: np.ndarray, cohort: Cohort
+    inner: np.ndarray, links: np.ndarray, core: np.ndarray, cohort: Roster
 ) -> np.ndarray:
     groups, unlinked = np.zeros(len(core), np.int64), links.max(axis=1) <= TINY
     groups[core], groups[~core] = inner, np.where(unlinked, -1, inner[links.argmax(axis=1)])

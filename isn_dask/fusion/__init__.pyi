@@ -5,11 +5,11 @@ from .affinities import nemo_affinity as nemo_affinity
 from .affinities import skf_affinity as skf_affinity
 from .averages import average as average
 from .averages import nemo as nemo
-from .cohort import shared_samples as shared_samples
 from .diffusion import skf as skf
 from .diffusion import snf as snf
 from .multiview import csprv as csprv
 from .multiview import rv2 as rv2
+from .options import shared_samples as shared_samples
 from .propagation import Prediction as Prediction
 from .propagation import predict_labels as predict_labels
 from .propagation import predict_outcome as predict_outcome

@@ -3,13 +3,14 @@
 import numpy as np
 import xarray as xr
 
-from isn_dask.engine.threads import in_bands, in_threads
-from isn_dask.fusion.cohort import Cohort, one_distance_matrix
-from isn_dask.fusion.graphs import TINY, reciprocal, symmetrize
+from isn_dask.blocks.threads import in_bands, in_threads
+from isn_dask.fusion.graphs import TINY, reciprocal
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.kernels import squares
 from isn_dask.notes import counted, note, some
 from isn_dask.options import positive
+from isn_dask.patients.joining import Roster
+from isn_dask.patients.squares import one_distance_matrix, symmetrize
 from isn_dask.schema import Table
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -112,7 +113,7 @@ def _density_kernel(values: np.ndarray, neighbors: int, alpha: float, beta: floa
 
 
 def _labelled(
-    distances: Table, cohort: Cohort, values: np.ndarray, **attrs: object
+    distances: Table, cohort: Roster, values: np.ndarray, **attrs: object
 ) -> xr.DataArray:
     own = values.diagonal().copy()
     np.fill_diagonal(values, 0)

@@ -4,10 +4,11 @@ import numpy as np
 import xarray as xr
 
 from isn_dask.fusion.affinities import nemo_neighbors
-from isn_dask.fusion.cohort import Cohort, Views, join_matrices, unfused
-from isn_dask.fusion.graphs import at_least_kth, half_normalize, reciprocal, symmetrize
+from isn_dask.fusion.graphs import at_least_kth, half_normalize, reciprocal
 from isn_dask.fusion.options import ViewWeights, shares
 from isn_dask.notes import counted, note
+from isn_dask.patients.joining import Roster, Views
+from isn_dask.patients.squares import join_matrices, symmetrize, unfused
 from isn_dask.schema import SAMPLE
 
 
@@ -47,7 +48,7 @@ def nemo(affinities: Views, *, neighbors: int | None = None) -> xr.DataArray:
         return unfused(cohort, *views.values())
     fused, present, counts = np.zeros((n, n)), np.zeros((n, len(views)), np.float32), []
     for position, view in enumerate(views.values()):
-        own = Cohort(view.indexes[SAMPLE])
+        own = Roster(view.indexes[SAMPLE])
         values, places = own.matrix(view), cohort.sorted_ids.get_indexer(own.sorted_ids)
         counts.append(nemo_neighbors(neighbors, len(own)))
         values *= at_least_kth(values, counts[-1])

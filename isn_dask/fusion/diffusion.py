@@ -5,21 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from isn_dask.engine.threads import in_threads, thread_count
-from isn_dask.fusion.cohort import Views, join_matrices, unfused
-from isn_dask.fusion.graphs import (
-    Neighbors,
-    at_least_kth,
-    half_normalize,
-    reciprocal,
-    strongest,
-    symmetrize,
-)
+from isn_dask.blocks.threads import in_threads, thread_count
+from isn_dask.fusion.graphs import Neighbors, at_least_kth, half_normalize, reciprocal, strongest
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.kernels import diffusion
 from isn_dask.kernels.diffusion import WIDTH, aligned_zeros
 from isn_dask.notes import counted, note
 from isn_dask.options import fraction, positive, whole_number
+from isn_dask.patients.joining import Views
+from isn_dask.patients.squares import join_matrices, symmetrize, unfused
 
 
 def snf(

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from isn_dask.engine.threads import in_bands, in_threads
+from isn_dask.blocks.threads import in_bands, in_threads
 from isn_dask.kernels import squares
+from isn_dask.patients.squares import symmetrize
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -85,12 +86,6 @@ def reciprocal(sums: np.ndarray) -> np.ndarray:
 def row_normalized(values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Rows scaled to sum 1. An empty row stays empty."""
     return np.multiply(values, reciprocal(values.sum(axis=1, keepdims=True)), out=out)
-
-
-def symmetrize(values: np.ndarray) -> np.ndarray:
-    """(A + Aᵀ)/2, in place."""
-    in_threads(squares.symmetrize, values, entries=values.size)
-    return values
 
 
 def half_normalize(values: np.ndarray) -> np.ndarray:

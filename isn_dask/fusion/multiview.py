@@ -8,12 +8,13 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import Cohort
-from isn_dask.fusion.graphs import TINY, reciprocal, symmetrize
+from isn_dask.fusion.graphs import TINY, reciprocal
 from isn_dask.fusion.regulation import regulations
-from isn_dask.fusion.tables import complete_values, join_views, principal_scores, standardized
 from isn_dask.notes import note, some
 from isn_dask.options import fraction
+from isn_dask.patients.joining import Roster
+from isn_dask.patients.squares import symmetrize
+from isn_dask.patients.tables import complete_values, join_views, principal_scores, standardized
 from isn_dask.schema import FEATURE, Table
 
 # For each view's features: which other table's values are averaged, and on which side of a link.
@@ -122,7 +123,7 @@ def _reduced(contexts: list[np.ndarray], variance: float) -> np.ndarray:
     return patients
 
 
-def _rv2_distances(patients: np.ndarray, cohort: Cohort, view: str) -> np.ndarray:
+def _rv2_distances(patients: np.ndarray, cohort: Roster, view: str) -> np.ndarray:
     """1 − RV2 of all pairs. ⟨M̃_i, M̃_j⟩ is ‖M_iᵀM_j‖² less the product of the diagonals."""
     if patients.shape[2] < 2:
         raise InputError(

@@ -9,6 +9,7 @@ import pandas as pd
 from isn_dask.errors import InputError
 from isn_dask.notes import counted, some
 from isn_dask.options import whole_number
+from isn_dask.patients.joining import shared_samples as shared_samples
 
 ViewWeights: TypeAlias = Sequence[float] | Mapping[str, float] | np.ndarray | pd.Series | None
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import Cohort, by_sample, one_network
 from isn_dask.fusion.graphs import neighbor_graph, reachable, row_normalized
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.notes import counted, note, some
 from isn_dask.options import fraction, one_of
+from isn_dask.patients.joining import Roster, by_sample
+from isn_dask.patients.squares import one_network
 from isn_dask.schema import Table
 
 METHODS = ("propagation", "consistency")
@@ -99,13 +100,13 @@ def predict_outcome(
     return cohort.series(total / mass, "outcome")
 
 
-def _links(network: Table, neighbors: int | None, dense: bool) -> tuple[Cohort, np.ndarray]:
+def _links(network: Table, neighbors: int | None, dense: bool) -> tuple[Roster, np.ndarray]:
     cohort, values = one_network(network)
     count = neighbor_count(neighbors, len(cohort))
     return cohort, values if dense else neighbor_graph(values, count, mutual=False).toarray()
 
 
-def _known(values: Any, name: str, cohort: Cohort) -> pd.Series:
+def _known(values: Any, name: str, cohort: Roster) -> pd.Series:
     given = by_sample(values, name, cohort.ids).dropna().sort_index()
     inside = given.index.isin(cohort.ids)
     if not inside.any():
@@ -120,7 +121,7 @@ def _known(values: Any, name: str, cohort: Cohort) -> pd.Series:
 
 
 def _spread(
-    cohort: Cohort,
+    cohort: Roster,
     values: np.ndarray,
     known: np.ndarray,
     seeds: np.ndarray,

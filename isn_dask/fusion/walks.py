@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import Views, join_matrices, unfused
 from isn_dask.fusion.graphs import row_normalized, strongest
 from isn_dask.fusion.options import ViewWeights, neighbor_count, shares
 from isn_dask.options import whole_number
+from isn_dask.patients.joining import Views
+from isn_dask.patients.squares import join_matrices, unfused
 
 _TERMS = ("S·S̄", "S̄·S", "S·F̄", "F̄·S", "F·S̄", "S̄·F", "F·F̄", "F̄·F")
 

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.distances import distances
-from isn_dask.engine.execute import compute
-from isn_dask.engine.selection import features_of
+from isn_dask.blocks.execute import compute
+from isn_dask.comparison.distances import distances
 from isn_dask.errors import InputError
+from isn_dask.estimation.selection import features_of
 from isn_dask.fusion.affinities import affinity
-from isn_dask.fusion.cohort import Views, named
 from isn_dask.fusion.diffusion import snf
-from isn_dask.fusion.tables import join_views, restricted
 from isn_dask.notes import counted, note, some
 from isn_dask.options import fraction
+from isn_dask.patients.joining import Views, named
+from isn_dask.patients.tables import join_views, restricted
 from isn_dask.schema import FEATURE, SOURCE, TARGET, as_samples, is_networks, text_ids, weights_of
 
 

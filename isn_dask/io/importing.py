@@ -9,7 +9,7 @@ from typing import Any
 import dask
 import xarray as xr
 
-from isn_dask.engine.blocks import cut
+from isn_dask.blocks.matrices import cut
 from isn_dask.io import files, stores
 from isn_dask.io.locations import Location
 from isn_dask.io.scaffolds import read_scaffold

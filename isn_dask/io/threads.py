@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
-from isn_dask.engine.execute import local_threads
+from isn_dask.blocks.execute import local_threads
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")

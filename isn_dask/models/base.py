@@ -9,12 +9,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from isn_dask.blocks.devices import DEVICES
 from isn_dask.clustering.labels import SUBTYPE, candidate_counts, cluster_count
-from isn_dask.engine.devices import DEVICES
 from isn_dask.errors import InputError, require
-from isn_dask.fusion.cohort import Cohort, by_sample, join_values
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.options import one_of, whole_number
+from isn_dask.patients.joining import Roster, by_sample, join_values
 
 
 class Model(BaseEstimator, ABC):
@@ -103,7 +103,7 @@ class Classifier(ClassifierMixin, Model):
         both = join_values(predicted=self.predict(views), labels=labels)
         return float((both["predicted"] == both["labels"]).mean())
 
-    def _encode(self, labels: Any, cohort: Cohort) -> np.ndarray:
+    def _encode(self, labels: Any, cohort: Roster) -> np.ndarray:
         """Set `classes_`; return their positions in the working order, -1 for the unlabelled."""
         if labels is None:
             raise InputError(f"{type(self).__name__} needs `labels`: a Series of known classes.")
@@ -123,7 +123,7 @@ class Classifier(ClassifierMixin, Model):
         found[cohort.sorted_ids.get_indexer(given.index[inside])] = codes
         return found
 
-    def _keep(self, cohort: Cohort, probabilities: np.ndarray) -> None:
+    def _keep(self, cohort: Roster, probabilities: np.ndarray) -> None:
         self.probabilities_ = cohort.frame(probabilities, self.classes_)
         self.labels_ = _most_probable(self.probabilities_)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from isn_dask.engine.execute import compute
+from isn_dask.blocks.execute import compute
 from isn_dask.errors import InputError
 from isn_dask.models.features import several
 from isn_dask.notes import some

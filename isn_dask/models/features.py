@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import Cohort, is_several, named, shared_samples
-from isn_dask.fusion.tables import gathered, join_views
 from isn_dask.notes import counted, note, some
+from isn_dask.patients.joining import Roster, is_several, named, shared_samples
+from isn_dask.patients.tables import gathered, join_views
 from isn_dask.schema import FEATURE, SAMPLE, as_samples, is_networks
 
 VIEW = "view"
@@ -22,7 +22,7 @@ def several(views: Any) -> dict[str, Any]:
     return named(views if is_several(views) else [views])
 
 
-def joined_tables(views: Any) -> tuple[Cohort, dict[str, xr.DataArray]]:
+def joined_tables(views: Any) -> tuple[Roster, dict[str, xr.DataArray]]:
     """Tables by name, and the samples that they share. Networks are refused."""
     return join_views(_tables(views))
 

@@ -9,18 +9,19 @@ import xarray as xr
 from scipy.special import softmax
 
 from isn_dask.clustering.spectrum import spectral
-from isn_dask.engine.distances import distances
+from isn_dask.comparison.distances import distances
 from isn_dask.errors import InputError
 from isn_dask.fusion.affinities import affinity
-from isn_dask.fusion.cohort import Cohort, join_matrices
 from isn_dask.fusion.graphs import row_normalized, strongest
 from isn_dask.fusion.options import neighbor_count
-from isn_dask.fusion.tables import join_views, restricted
 from isn_dask.fusion.walks import anf
 from isn_dask.models.base import Classifier
 from isn_dask.models.features import VIEW, Features, several, stacked
 from isn_dask.models.graphs import apart
 from isn_dask.options import positive, whole_number
+from isn_dask.patients.joining import Roster
+from isn_dask.patients.squares import join_matrices
+from isn_dask.patients.tables import join_views, restricted
 from isn_dask.schema import is_networks
 
 
@@ -109,7 +110,7 @@ class FewShot(Classifier):
             softmax(self._weights[0].astype(float)), names, name="weight"
         )
 
-    def _affinities(self, cohort: Cohort, views: dict[str, Any]) -> list[xr.DataArray]:
+    def _affinities(self, cohort: Roster, views: dict[str, Any]) -> list[xr.DataArray]:
         """Each view's affinities in the working order. Tables are kept for `predict`."""
         self._features = None
         if not self.precomputed:
@@ -123,7 +124,7 @@ class FewShot(Classifier):
                 )
                 for name, v in views.items()
             }
-        ordered = Cohort(cohort.sorted_ids)
+        ordered = Roster(cohort.sorted_ids)
         return [ordered.square(ordered.matrix(view)) for view in views.values()]
 
     def _kernel(self, view: xr.DataArray) -> xr.DataArray:

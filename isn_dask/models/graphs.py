@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.distances import distances
+from isn_dask.comparison.distances import distances
 from isn_dask.fusion.affinities import affinity
 from isn_dask.fusion.diffusion import snf
 

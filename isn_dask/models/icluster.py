@@ -8,18 +8,18 @@ import pandas as pd
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.validation import check_is_fitted
 
+from isn_dask.blocks.execute import one_blas_thread
 from isn_dask.clustering.labels import SUBTYPE, labelled
 from isn_dask.clustering.partitioners import kmeans
 from isn_dask.clustering.spectrum import CANDIDATES
-from isn_dask.engine.execute import one_blas_thread
 from isn_dask.errors import InputError
 from isn_dask.fusion.graphs import reciprocal
-from isn_dask.fusion.tables import principal_scores
 from isn_dask.models.base import Clusterer
 from isn_dask.models.features import Features, by_view, joined_tables
 from isn_dask.models.latent_clusters import axes, mean_silhouette
 from isn_dask.notes import some
 from isn_dask.options import fraction, one_of, whole_number
+from isn_dask.patients.tables import principal_scores
 
 _PENALTIES = (0.0, 0.25, 0.5, 1.0)  # in units of 1/√p, the size of a typical loading
 _STARTS = 100

@@ -15,7 +15,6 @@ from isn_dask.clustering.ranking import rank_features
 from isn_dask.clustering.rotation import discretize, spread_starts
 from isn_dask.clustering.spectrum import embedding, spectral
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import by_sample
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.models.base import Classifier
 from isn_dask.models.features import Features, by_view, joined_tables
@@ -23,6 +22,7 @@ from isn_dask.models.graphs import apart, fused
 from isn_dask.models.selection import CLASSIFIERS, Scheme, fold_numbers, matthews, new_classifier
 from isn_dask.notes import counted, note, some
 from isn_dask.options import one_of, positive, whole_number
+from isn_dask.patients.joining import by_sample
 
 MODELS = ("juxt", "rsnf", "rsnfi")
 _NEIGHBORS = (10, 15, 20, 25, 30)

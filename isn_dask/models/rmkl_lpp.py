@@ -8,22 +8,22 @@ import pandas as pd
 from scipy.linalg import eigh, lapack
 from scipy.optimize import minimize
 
+from isn_dask.blocks.execute import one_blas_thread
+from isn_dask.blocks.resources import machine_memory
 from isn_dask.clustering.labels import labelled
 from isn_dask.clustering.partitioners import kmeans
 from isn_dask.clustering.spectrum import CANDIDATES
-from isn_dask.engine.distances import distances
-from isn_dask.engine.execute import one_blas_thread
-from isn_dask.engine.resources import machine_memory
+from isn_dask.comparison.distances import distances
 from isn_dask.errors import InputError, ResourceError
-from isn_dask.fusion.cohort import Cohort
 from isn_dask.fusion.graphs import reciprocal, strongest
 from isn_dask.fusion.options import neighbor_count
-from isn_dask.fusion.tables import join_views, restricted
 from isn_dask.models.base import Clusterer
 from isn_dask.models.features import VIEW, several
 from isn_dask.models.latent_clusters import axes, mean_silhouette
 from isn_dask.notes import counted, size_text
 from isn_dask.options import positive, whole_number
+from isn_dask.patients.joining import Roster
+from isn_dask.patients.tables import join_views, restricted
 from isn_dask.schema import is_networks
 
 _COMPONENTS = 5
@@ -127,7 +127,7 @@ class RMKLLPP(Clusterer):
         groups = kmeans(cut, [k], rng, starts=100)[0]
         return groups, mean_silhouette(judged, groups)
 
-    def _kernels(self, cohort: Cohort, views: dict[str, Any], gammas: list[float]) -> np.ndarray:
+    def _kernels(self, cohort: Roster, views: dict[str, Any], gammas: list[float]) -> np.ndarray:
         n, count = len(cohort), len(views) * len(gammas)
         if (needed := 8 * n * n * (count + _WORKING_COPIES)) > machine_memory():
             raise ResourceError(

@@ -13,7 +13,6 @@ from isn_dask.clustering.partitioners import kmeans
 from isn_dask.clustering.quality import contingency, table_ari
 from isn_dask.clustering.spectrum import cluster_counts, spectral
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import Cohort
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.models.base import Clusterer
 from isn_dask.models.cells import Cells, Scaled, as_cells, blocks, extremes
@@ -21,6 +20,7 @@ from isn_dask.models.graphs import apart, fused
 from isn_dask.models.latent_clusters import axes
 from isn_dask.notes import counted, note, some
 from isn_dask.options import positive, whole_number
+from isn_dask.patients.joining import Roster
 from isn_dask.schema import square
 
 _AUTOENCODERS = 3
@@ -113,7 +113,7 @@ class ScCAN(Clusterer):
         for name, least in (("max_genes", 1), ("max_cells", 3), ("epochs", 3), ("iterations", 1)):
             whole_number(name, getattr(self, name), least=least)
         cells = as_cells(views)
-        cohort = Cohort(cells.obs_names)
+        cohort = Roster(cells.obs_names)
         order, size = cohort.ranks.argsort(), min(len(cohort), self.max_cells)
         self._counts(size)  # checked before the long steps
         neighbors = neighbor_count(self.neighbors, size, least=2)

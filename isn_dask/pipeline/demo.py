@@ -11,7 +11,7 @@ import pandas as pd
 
 from isn_dask import simulate
 from isn_dask.clustering.quality import ari
-from isn_dask.engine.networks import networks
+from isn_dask.estimation.networks import networks
 from isn_dask.io.locations import Location
 from isn_dask.io.scaffolds import read_scaffold
 from isn_dask.io.stores import load, save

@@ -16,8 +16,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from isn_dask.engine.networks import networks
 from isn_dask.errors import InputError
+from isn_dask.estimation.networks import networks
 from isn_dask.io import files
 from isn_dask.io.clinical import read_clinical
 from isn_dask.io.locations import shown

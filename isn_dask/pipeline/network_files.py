@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.networks import networks
-from isn_dask.engine.sets import SET
 from isn_dask.errors import InputError
+from isn_dask.estimation.networks import networks
+from isn_dask.estimation.sets import SET
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.io.lists import read_ids
 from isn_dask.io.locations import Location, shown

@@ -9,12 +9,12 @@ import pandas as pd
 
 from isn_dask._version import __version__
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import by_sample
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.io.locations import Location
 from isn_dask.io.text import write_table
 from isn_dask.notes import counted, note, some
 from isn_dask.options import whole_number
+from isn_dask.patients.joining import by_sample
 from isn_dask.pipeline.methods import OUTCOME_PREDICTORS, PREDICTORS, Method, choose
 from isn_dask.pipeline.outputs import OutputFolder, json_writer, plain
 from isn_dask.pipeline.similarity import Similarity, describe

@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask.analysis.strengths import strength
-from isn_dask.engine.networks import networks
-from isn_dask.engine.planning import plan
 from isn_dask.errors import InputError
+from isn_dask.estimation.networks import networks
+from isn_dask.estimation.planning import plan
 from isn_dask.io.clinical import read_clinical, read_labels
 from isn_dask.io.locations import Location
 from isn_dask.io.scaffolds import read_scaffold

@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 import isn_dask.fusion
-from isn_dask.engine.distances import distances
+from isn_dask.comparison.distances import distances
 from isn_dask.errors import InputError
 from isn_dask.fusion.options import neighbor_count, shares
 from isn_dask.notes import note, some

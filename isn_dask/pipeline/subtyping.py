@@ -13,11 +13,11 @@ from isn_dask.analysis.survival import durations, logrank
 from isn_dask.clustering.labels import SUBTYPE, cluster_count
 from isn_dask.clustering.spectrum import CANDIDATES
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import LEAST_SAMPLES
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.notes import counted, note, some
 from isn_dask.options import whole_number
+from isn_dask.patients.joining import LEAST_SAMPLES
 from isn_dask.pipeline.journal import Journal, withheld
 from isn_dask.pipeline.methods import CLUSTERINGS, Method, choose
 from isn_dask.pipeline.similarity import Similarity, describe

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isn_dask.engine.distances import DISTANCES
+from isn_dask.comparison.distances import DISTANCES
 from isn_dask.errors import InputError
-from isn_dask.fusion.cohort import LEAST_SAMPLES, named, shared_samples
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.notes import counted, note, some
 from isn_dask.options import one_of, positive
+from isn_dask.patients.joining import LEAST_SAMPLES, named, shared_samples
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import KERNELS
 from isn_dask.schema import NOTES, OTHER, SAMPLE, as_samples, is_networks, text_ids, weights_of

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from isn_dask.fusion.cohort import by_sample
 from isn_dask.options import one_of
+from isn_dask.patients.joining import by_sample
 from isn_dask.plot import style
 from isn_dask.plot.patients import heatmap
 

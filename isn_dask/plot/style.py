@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from isn_dask.fusion.cohort import by_sample
+from isn_dask.patients.joining import by_sample
 
 # Okabe and Ito's palette, without the yellow that vanishes on white.
 COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333")

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from isn_dask.analysis import survival
-from isn_dask.fusion.cohort import by_sample
+from isn_dask.patients.joining import by_sample
 from isn_dask.plot import style
 
 _MOST_BANDS = 4  # more intervals than this would hide each other

@@ -12,7 +12,7 @@ import dask.config
 import dask.threaded
 from dask.utils import parse_bytes
 
-from isn_dask.engine.resources import LIBRARY_BYTES, machine_memory
+from isn_dask.blocks.resources import LIBRARY_BYTES, machine_memory
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.notes import counted, size_text
 from isn_dask.runtime.gpus import choose_gpus

@@ -8,10 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from isn_dask._version import __version__
-from isn_dask.engine.devices import gpu_count, gpu_problem, uses_gpu
-from isn_dask.engine.execute import active_client, check_workers, local_threads
-from isn_dask.engine.lazy import view_of
-from isn_dask.engine.networks import networks
+from isn_dask.blocks.devices import gpu_count, gpu_problem, uses_gpu
+from isn_dask.blocks.execute import active_client, check_workers, local_threads
+from isn_dask.blocks.lazy import window_of
+from isn_dask.estimation.networks import networks
 from isn_dask.notes import size_text
 
 LIBRARIES = ("numpy", "numba", "scipy", "pandas", "xarray", "dask", "distributed", "zarr")
@@ -68,7 +68,7 @@ def _check(device: str) -> tuple[str, float]:
 
     without = np.array([edges(np.delete(x, q, axis=0)) for q in range(len(x))])
     expected = len(x) * edges(x) - (len(x) - 1) * without
-    view = view_of(networks(x, dtype="float64", device=device).weight.data)
+    view = window_of(networks(x, dtype="float64", device=device).weight.data)
     assert view is not None
     error = np.abs(view.read() - expected) / np.maximum(1, np.abs(expected))
     return view.blocks.device_name(), float(error.max())

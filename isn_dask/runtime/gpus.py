@@ -2,7 +2,7 @@
 
 import os
 
-from isn_dask.engine import devices
+from isn_dask.blocks import devices
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.notes import counted
 

@@ -1,7 +1,7 @@
 import dask
 import pytest
 
-from isn_dask.engine.blocks import Blocks
+from isn_dask.blocks.matrices import Blocks
 from tests.analysis import forms
 
 
@@ -14,7 +14,7 @@ def nets(request, tmp_path_factory):
 def small_pieces(monkeypatch):
     """Cut even a small input into several tasks of several pieces."""
     monkeypatch.setattr(Blocks, "piece_width", lambda *_: 37)
-    monkeypatch.setattr("isn_dask.engine.reduce._groups", _three_groups)
+    monkeypatch.setattr("isn_dask.blocks.reduce._groups", _three_groups)
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def no_compute():
 
 
 def _three_groups(arrays, views, *_, **__):
-    from isn_dask.engine.blocks import spans
+    from isn_dask.blocks.matrices import spans
 
     if None not in views and views[0].has_all_columns:
         return views[0].blocks.groups(3)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import isn_dask as isn
-from isn_dask.engine.recipe import Recipe
+from isn_dask.estimation.recipe import Recipe
 from isn_dask.kernels.filtration import even_thresholds
 from tests.analysis.forms import labels_of, table, tensor, with_weights
 from tests.oracle import leave_one_out

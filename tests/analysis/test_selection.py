@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import isn_dask as isn
-from isn_dask.engine import selection
+from isn_dask.estimation import selection
 from tests.analysis.forms import table, tensor
 
 GENES = ["g20", "g3", "g4", "g11", "g5", "g17", "g1", "g9"]

@@ -31,7 +31,7 @@ def look_up(store, what):
 
 def reduction(what, n, p):
     import isn_dask as isn
-    from isn_dask.engine.reduce import reduce_columns
+    from isn_dask.blocks.reduce import reduce_columns
 
     nets, labels = _networks(n, p), [i % 2 for i in range(n)]
     test = {"labels": labels, "groups": (1, 0)}

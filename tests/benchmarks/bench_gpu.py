@@ -13,9 +13,9 @@ from tests.benchmarks.inputs import cohort
 
 def recipe(data):
     import isn_dask as isn
-    from isn_dask.engine.lazy import view_of
+    from isn_dask.blocks.lazy import window_of
 
-    return view_of(isn.networks(data, device="gpu").weight.data).blocks
+    return window_of(isn.networks(data, device="gpu").weight.data).blocks
 
 
 def dense_on_card(n, p):
@@ -86,7 +86,7 @@ def card_limit(what, n, n_columns):
 
 
 def card():
-    from isn_dask.engine.devices import gpu_problem
+    from isn_dask.blocks.devices import gpu_problem
 
     if gpu_problem():
         sys.exit(f"The gpu suite needs a GPU: {gpu_problem()}.")

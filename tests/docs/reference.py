@@ -14,32 +14,36 @@ GENERATED = "<!-- Written by `python -m tests.docs.reference`. Change the code, 
 
 # The first prefix of a name's module that matches gives its section.
 SECTIONS = {
-    ("engine.networks", "engine.planning", "engine.distances"): "Networks and distances",
+    (
+        "estimation.networks",
+        "estimation.planning",
+        "comparison.distances",
+    ): "Networks and distances",
     ("pipeline", "simulate"): "The whole job",
     ("io.stores", "io.importing"): "Stores",
     ("io.exports",): "Exports",
     ("io",): "Reading files",
-    ("fusion",): "Fusion",
+    ("fusion", "patients"): "Fusion",
     ("clustering",): "Clustering",
     ("analysis.survival",): "Survival",
-    ("engine.selection", "analysis"): "Exploring and testing networks",
+    ("estimation.selection", "analysis"): "Exploring and testing networks",
     ("models",): "Models",
     ("plot",): "Figures",
-    ("runtime", "engine.execute"): "Where it runs",
+    ("runtime", "blocks.execute"): "Where it runs",
     ("errors",): "Errors",
 }
 
 
 def public_names(module=isn, prefix=""):
     """Every public function and class, by its name below the package."""
-    found = {}
+    found, home = {}, "isn_dask" if hasattr(module, "__all__") else module.__name__
     for name in getattr(module, "__all__", None) or dir(module):
         thing = getattr(module, name)
         if name.startswith("_"):
             continue
         if inspect.ismodule(thing) and module is isn:
             found |= public_names(thing, f"{name}.")
-        elif callable(thing) and getattr(thing, "__module__", "").startswith(module.__name__):
+        elif callable(thing) and getattr(thing, "__module__", "").startswith(home):
             found[prefix + name] = thing
     return found
 

@@ -1,6 +1,6 @@
 import pytest
 
-from isn_dask.engine.execute import one_blas_thread
+from isn_dask.blocks.execute import one_blas_thread
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import os
 import dask
 import pytest
 
-from isn_dask.engine.devices import gpu_problem
+from isn_dask.blocks.devices import gpu_problem
 
 KERNELS = ("sweep", "gather", "repair", "centre")
 

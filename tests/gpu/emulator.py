@@ -142,7 +142,7 @@ def garbage(shape, dtype=float):
 
 def install(patch, kernels):
     """Put the stand-ins in place of CuPy's arrays, streams and launches."""
-    from isn_dask.engine import devices
+    from isn_dask.blocks import devices
     from isn_dask.kernels.gpu import bodies, device, factored, gram
 
     runtime = types.SimpleNamespace(

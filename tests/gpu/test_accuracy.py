@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import isn_dask as isn
-from tests.engine.test_networks import awkward_tables, normal
+from tests.estimation.test_networks import awkward_tables, normal
 from tests.oracle import assert_accurate, leave_one_out
 
 pytestmark = pytest.mark.usefixtures("gpu")

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import isn_dask as isn
 from isn_dask.cli import main
-from tests.engine.test_networks import normal
+from tests.estimation.test_networks import normal
 from tests.oracle import assert_accurate, leave_one_out
 
 WITHOUT_GPU = """

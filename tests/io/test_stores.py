@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import isn_dask as isn
+from isn_dask.blocks.matrices import cut
 from isn_dask.cli import main
-from isn_dask.engine.blocks import cut
 from isn_dask.io import stores
 from isn_dask.io.stores import contents, inputs, saving
 from isn_dask.schema import as_samples

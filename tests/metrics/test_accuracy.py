@@ -188,8 +188,8 @@ def test_blocks_memory_and_selections_change_nothing(metric, mode, monkeypatch):
     expected = isn.networks(x, **options).weight.values
     size = np.nanmax(np.abs(expected), axis=0) if metric == "dot" else 1
 
-    monkeypatch.setattr("isn_dask.engine.recipe.bytes_to_prepare", lambda _metric: 1e5)
-    monkeypatch.setattr("isn_dask.engine.statistics.bytes_to_prepare", lambda _metric: 1e5)
+    monkeypatch.setattr("isn_dask.estimation.recipe.bytes_to_prepare", lambda _metric: 1e5)
+    monkeypatch.setattr("isn_dask.estimation.statistics.bytes_to_prepare", lambda _metric: 1e5)
     with dask.config.set({"isn_dask.block_bytes": 5000, "num_workers": 1}):
         memory = 350e6 + (100e6 if "sets" in mode else 54e6)
         nets = isn.networks(da.from_array(x, (7, 5)), memory=int(memory), **options)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import isn_dask as isn
-from isn_dask.engine.metrics.functions import fingerprint
+from isn_dask.estimation.metrics.functions import fingerprint
 from tests.metrics import plain
 from tests.oracle import assert_accurate
 

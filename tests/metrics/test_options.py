@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import isn_dask as isn
-from isn_dask.engine.lazy import view_of
+from isn_dask.blocks.lazy import window_of
 from tests.metrics import plain
 from tests.oracle import assert_accurate
 
@@ -170,7 +170,7 @@ def test_every_option_is_recorded_and_survives_a_compact_store(x, calls, tmp_pat
         assert "null" not in json.dumps(nets.attrs, allow_nan=False)
         for name in {"metric", "pool", "impute", "score"} & set(options):
             assert nets.attrs[name] == options[name]
-        tokens.add(view_of(nets.weight.data).token)
+        tokens.add(window_of(nets.weight.data).token)
         isn.save(nets, tmp_path / str(i), compact=True)
         xr.testing.assert_identical(isn.load(tmp_path / str(i)).compute(), nets.compute())
     assert len(tokens) == i + 1

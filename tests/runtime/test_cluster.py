@@ -14,9 +14,9 @@ from click.testing import CliRunner
 from distributed import Client, LocalCluster, Security
 
 import isn_dask as isn
+from isn_dask.blocks import devices, execute
+from isn_dask.blocks.resources import LIBRARY_BYTES
 from isn_dask.cli.cluster_options import cluster_options
-from isn_dask.engine import devices, execute
-from isn_dask.engine.resources import LIBRARY_BYTES
 from isn_dask.runtime.gpus import choose_gpus
 from tests.runtime.processes import SCRIPTS, free_port, listening, running
 

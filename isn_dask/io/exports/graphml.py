@@ -7,8 +7,8 @@ from xml.sax.saxutils import escape, quoteattr
 import numpy as np
 import xarray as xr
 
-from isn_dask.engine.selection import features_of
 from isn_dask.errors import InputError
+from isn_dask.estimation.selection import features_of
 from isn_dask.io.exports.slabs import slabs
 from isn_dask.io.ids import as_index
 from isn_dask.notes import some

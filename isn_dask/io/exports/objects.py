@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.selection import check_fits, features_of, one_sample
 from isn_dask.errors import require
+from isn_dask.estimation.selection import check_fits, features_of, one_sample
 from isn_dask.io.exports.slabs import Slab, slabs
 from isn_dask.io.ids import as_index, numbered
 from isn_dask.notes import counted, note

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from isn_dask.engine.blocks import as_key, cut
-from isn_dask.engine.selection import check_ends, features_of, fetch
+from isn_dask.blocks.matrices import as_key, cut
+from isn_dask.estimation.selection import check_ends, features_of, fetch
 from isn_dask.schema import POPULATION, SOURCE, TARGET, weights_of
 
 SLAB_VALUES = 1_000_000

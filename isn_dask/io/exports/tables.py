@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 import xarray as xr
 
-from isn_dask.engine.selection import features_of
 from isn_dask.errors import InputError
+from isn_dask.estimation.selection import features_of
 from isn_dask.io.exports.slabs import Slab, slabs
 from isn_dask.io.files import option
 from isn_dask.io.ids import as_index

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.selection import features_of, select
 from isn_dask.errors import InputError, ResourceError, require
+from isn_dask.estimation.selection import features_of, select
 from isn_dask.io import files, stores
 from isn_dask.io.exports import tables
 from isn_dask.io.exports.graphml import write_graphml

@@ -6,7 +6,7 @@ from typing import Any
 import dask
 import numpy as np
 
-from isn_dask.engine.execute import compute
+from isn_dask.blocks.execute import compute
 from isn_dask.errors import StoreError
 from isn_dask.io.locations import Location
 from isn_dask.io.stores.folder import Folder

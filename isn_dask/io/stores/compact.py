@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.blocks import Index, View, digest
-from isn_dask.engine.definition import Definition, rebuild
-from isn_dask.engine.edges import EdgeList
-from isn_dask.engine.lazy import from_view, view_of
-from isn_dask.engine.networks import lazy_arrays
-from isn_dask.engine.recipe import Recipe
+from isn_dask.blocks.lazy import from_window, window_of
+from isn_dask.blocks.matrices import Index, Window, digest
 from isn_dask.errors import InputError
+from isn_dask.estimation.definition import Definition, rebuild
+from isn_dask.estimation.edges import EdgeList
+from isn_dask.estimation.networks import lazy_arrays
+from isn_dask.estimation.recipe import Recipe
 from isn_dask.io.stores.contents import DEFINITION as PREFIX
 from isn_dask.io.stores.contents import Contents, checked_labels, token_of
 from isn_dask.schema import EDGE, FEATURE, SAMPLE, SOURCE, TARGET, weights_of
@@ -20,8 +20,8 @@ from isn_dask.schema import EDGE, FEATURE, SAMPLE, SOURCE, TARGET, weights_of
 
 def compact_contents(nets: xr.Dataset) -> Contents:
     """The definition of untouched networks, with the samples and edges that were selected."""
-    view, renumbered = _untouched(nets)
-    recipe = view.blocks
+    window, renumbered = _untouched(nets)
+    recipe = window.blocks
     assert isinstance(recipe, Recipe)
     definition: Definition | None = recipe.definition
     if definition is None:
@@ -45,7 +45,7 @@ def compact_contents(nets: xr.Dataset) -> Contents:
             )
     large |= {name: xr.Variable(EDGE, nets[name].data) for name in renumbered}
     details: dict[str, Any] = {"options": definition.options, "tables": list(definition.tables)}
-    for name, index in (("rows", view.rows), ("columns", view.columns)):
+    for name, index in (("rows", window.rows), ("columns", window.columns)):
         if isinstance(index, range):
             details[name] = index.start, index.stop, index.step
         else:
@@ -53,8 +53,8 @@ def compact_contents(nets: xr.Dataset) -> Contents:
     return Contents(
         checked_labels(nets).drop_dims(EDGE).compute().assign(small),
         large,
-        {"compact": details, "sizes": {EDGE: view.shape[1]}},
-        identity=digest(view.token, *(token_of(nets[name].data) for name in renumbered)),
+        {"compact": details, "sizes": {EDGE: window.shape[1]}},
+        identity=digest(window.token, *(token_of(nets[name].data) for name in renumbered)),
     )
 
 
@@ -68,8 +68,8 @@ def expand(
         tables[name] = table.rename(dict(zip(table.dims, (SAMPLE, FEATURE), strict=True)))
     edges = sets = None
     if PREFIX + SOURCE in stored:
-        views = [view_of(stored[PREFIX + name].data) for name in (SOURCE, TARGET)]
-        edges = np.concatenate([view.read() for view in views if view])
+        windows = [window_of(stored[PREFIX + name].data) for name in (SOURCE, TARGET)]
+        edges = np.concatenate([window.read() for window in windows if window])
     if f"{PREFIX}member_set" in stored:
         sets = pd.DataFrame({n: stored[f"{PREFIX}member_{n}"].values for n in ("set", FEATURE)})
     recipe = rebuild(
@@ -90,27 +90,30 @@ def expand(
 
 
 def _select(array: Any, rows: Index, columns: Index) -> Any:
-    view = view_of(array)
-    assert view is not None
-    return from_view(view.take(rows if array.ndim == 2 else None, columns), (0, 1)[-array.ndim :])
+    window = window_of(array)
+    assert window is not None
+    return from_window(
+        window.take(rows if array.ndim == 2 else None, columns), (0, 1)[-array.ndim :]
+    )
 
 
-def _untouched(nets: xr.Dataset) -> tuple[View, list[str]]:
-    """The view that `weight` is, if the values are exactly what its recipe gives for it.
+def _untouched(nets: xr.Dataset) -> tuple[Window, list[str]]:
+    """The window that `weight` is, if the values are exactly what its recipe gives for it.
 
     Also which of `source` and `target` are not the recipe's, since `select` renumbers them.
     """
-    view = view_of(weights_of(nets).data)
-    if view and isinstance(view.blocks, Recipe) and isinstance(nets, xr.Dataset):
+    window = window_of(weights_of(nets).data)
+    if window and isinstance(window.blocks, Recipe) and isinstance(nets, xr.Dataset):
         made = {
-            k: _select(a, view.rows, view.columns).name for k, a in lazy_arrays(view.blocks).items()
+            k: _select(a, window.rows, window.columns).name
+            for k, a in lazy_arrays(window.blocks).items()
         }
         given = {
             k: getattr(v.data, "name", None) for k, v in nets.variables.items() if EDGE in v.dims
         }
         changed = [name for name in made if given.get(name) != made[name]]
         if given.keys() == made.keys() and set(changed) <= {SOURCE, TARGET}:
-            return view, changed
+            return window, changed
     raise InputError(
         "A compact store takes networks as `networks` made them, or a selection of them. These "
         "were changed, computed or read from a full store, have other variables along `edge`, or "

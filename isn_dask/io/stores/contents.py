@@ -8,12 +8,12 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from isn_dask.engine.blocks import cut, digest, round_up
-from isn_dask.engine.edges import AllPairs
-from isn_dask.engine.lazy import view_of
-from isn_dask.engine.resources import task_count
-from isn_dask.engine.selection import features_of
+from isn_dask.blocks.lazy import window_of
+from isn_dask.blocks.matrices import cut, digest, round_up
+from isn_dask.blocks.resources import task_count
 from isn_dask.errors import InputError
+from isn_dask.estimation.edges import AllPairs
+from isn_dask.estimation.selection import features_of
 from isn_dask.io.stores.folder import PARTIAL
 from isn_dask.io.stores.manifest import MARKER, ROOT
 from isn_dask.io.stores.shards import CHUNK_BYTES, Layout
@@ -110,18 +110,18 @@ def _is_file_name(name: Any) -> bool:
 def _dense_nodes(nets: xr.Dataset) -> int | None:
     """The number of nodes, if the edges are all their pairs: loading then need not read them."""
     for row, name in enumerate((SOURCE, TARGET)):
-        view = view_of(nets[name].data)
-        if not (view and isinstance(view.blocks, AllPairs) and view.has_all_columns):
+        window = window_of(nets[name].data)
+        if not (window and isinstance(window.blocks, AllPairs) and window.has_all_columns):
             return None
-        if view.rows[0] != row:
+        if window.rows[0] != row:
             return None
-    return view.blocks.n_nodes  # type: ignore[union-attr]
+    return window.blocks.n_nodes  # type: ignore[union-attr]
 
 
 def token_of(array: Any) -> str:
     """Equal only for arrays with equal values."""
     if isinstance(array, da.Array):
-        return view.token if (view := view_of(array)) else array.name
+        return window.token if (window := window_of(array)) else array.name
     rows = np.atleast_2d(array)
     return digest(*(digest(part) for part in cut(rows, max(1, 2**22 // rows.shape[1]))))
 
@@ -133,8 +133,8 @@ def _layout(variable: xr.Variable, leader: xr.Variable) -> Layout:
     row costs about 3% of the store and one column about 32 MB.
     """
     n, n_columns = leader.shape if leader.ndim == 2 else (1, leader.size)
-    view, item = view_of(leader.data), leader.dtype.itemsize
-    band = -(-n_columns // task_count(n * n_columns * (view.blocks.cost if view else 1e-9)))
+    window, item = window_of(leader.data), leader.dtype.itemsize
+    band = -(-n_columns // task_count(n * n_columns * (window.blocks.cost if window else 1e-9)))
     slabs = 32 if leader.dims[-1] == EDGE else 1  # tables are only ever read by feature
     per_shard = min(band, -(-band * item * -(-n // slabs) // CHUNK_BYTES))
     width = -(-band // per_shard)

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.blocks import cut, round_up
-from isn_dask.engine.scaffold import StoredScaffold, encode
+from isn_dask.blocks.matrices import cut, round_up
 from isn_dask.errors import InputError, StoreError
+from isn_dask.estimation.scaffold import StoredScaffold, encode
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.stores import manifest as manifests
 from isn_dask.io.stores.folder import PARTIAL, Folder

@@ -4,10 +4,10 @@ from typing import Any
 
 import xarray as xr
 
-from isn_dask.engine.blocks import View
-from isn_dask.engine.edges import AllPairs
-from isn_dask.engine.lazy import from_view
-from isn_dask.engine.resources import budget
+from isn_dask.blocks.lazy import from_window
+from isn_dask.blocks.matrices import Window
+from isn_dask.blocks.resources import budget
+from isn_dask.estimation.edges import AllPairs
 from isn_dask.io.locations import Location
 from isn_dask.io.stores.checks import require_shards
 from isn_dask.io.stores.compact import expand
@@ -35,18 +35,18 @@ def open_store(folder: Folder, manifest: Manifest, memory: int | str | None = No
     dataset, attrs = read_small(folder, manifest)
     require_shards(folder, manifest)
     limit = budget(memory)
-    views = {
-        name: View.whole(
+    windows = {
+        name: Window.whole(
             manifest.array(folder, name, block_bytes=min(2**27, limit.spare() / limit.threads / 4))
         )
         for name in manifest.arrays
     }
     if "all_pairs" in manifest.details:
-        pairs = View.whole(AllPairs(manifest.details["all_pairs"]))
-        views |= {SOURCE: pairs.take(rows=range(1)), TARGET: pairs.take(rows=range(1, 2))}
+        pairs = Window.whole(AllPairs(manifest.details["all_pairs"]))
+        windows |= {SOURCE: pairs.take(rows=range(1)), TARGET: pairs.take(rows=range(1, 2))}
     variables: dict[str, Any] = {}
-    coordinates = [name for name in views if attrs[name].pop("is_coordinate")]
-    for name, view in views.items():
+    coordinates = [name for name in windows if attrs[name].pop("is_coordinate")]
+    for name, window in windows.items():
         dims = manifest.arrays[name].dims
-        variables[name] = dims, from_view(view, (0, 1)[-len(dims) :]), attrs[name]
+        variables[name] = dims, from_window(window, (0, 1)[-len(dims) :]), attrs[name]
     return dataset.assign(variables).set_coords(coordinates)

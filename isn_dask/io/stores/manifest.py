@@ -16,9 +16,9 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask._version import __version__
-from isn_dask.engine.blocks import digest
-from isn_dask.engine.dataset import FORMAT_VERSION
+from isn_dask.blocks.matrices import digest
 from isn_dask.errors import InputError, StoreError
+from isn_dask.estimation.dataset import FORMAT_VERSION
 from isn_dask.io.locations import Location
 from isn_dask.io.stores.folder import PARTIAL, Folder
 from isn_dask.io.stores.shards import Layout, ShardedArray

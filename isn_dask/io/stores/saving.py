@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from isn_dask.engine.blocks import Span, View, cut, digest, round_up
-from isn_dask.engine.execute import active_client, check_workers, compute
-from isn_dask.engine.lazy import layers_of, sources_of
-from isn_dask.engine.tasks import map_groups
+from isn_dask.blocks.execute import active_client, check_workers, compute
+from isn_dask.blocks.lazy import layers_of, sources_of
+from isn_dask.blocks.matrices import Span, Window, cut, digest, round_up
+from isn_dask.blocks.tasks import map_groups
 from isn_dask.errors import ResourceError, StoreError
 from isn_dask.io.locations import Location
 from isn_dask.io.stores import manifest as manifests
@@ -219,24 +219,26 @@ def _trial(
     return np.allclose(fresh, stored, rtol=1e-6, atol=1e-6, equal_nan=True)
 
 
-def _write_band(arrays: list[ShardedArray], span: Span, *views: View) -> str:
+def _write_band(arrays: list[ShardedArray], span: Span, *windows: Window) -> str:
     """Stream one shard of each array, a block at a time."""
     layout, start = arrays[0].layout, span.columns.start
-    width = max(1, views[0].block_shape()[1] // layout.chunk[1]) * layout.chunk[1]
+    width = max(1, windows[0].block_shape()[1] // layout.chunk[1]) * layout.chunk[1]
     with ExitStack() as stack:
         writers = [stack.enter_context(a.writing(0, start // layout.shard[1])) for a in arrays]
         for columns in span.pieces(width):
             shared: dict[str, Any] = {}  # the weights and the population edges have one band
-            for array, writer, whole in zip(arrays, writers, views, strict=True):
-                view = whole.take(columns=columns)
-                key = digest(view.blocks.token, view.columns)
+            for array, writer, whole in zip(arrays, writers, windows, strict=True):
+                window = whole.take(columns=columns)
+                key = digest(window.blocks.token, window.columns)
                 if key not in shared:
-                    shared[key] = view.blocks.band(view.columns)
+                    shared[key] = window.blocks.band(window.columns)
                 # Few rows at a time are still in the cache when they are summed and written.
                 height = array.layout.chunk[0]
-                height = round_up(8, height) if view.blocks.by_row else view.shape[0]
-                scratch = np.empty((min(height, view.shape[0]), len(columns)), view.blocks.dtype)
-                for rows in cut(range(view.shape[0]), height):
-                    values = view.take(rows=rows).of_band(shared[key], scratch[: len(rows)])
+                height = round_up(8, height) if window.blocks.by_row else window.shape[0]
+                scratch = np.empty(
+                    (min(height, window.shape[0]), len(columns)), window.blocks.dtype
+                )
+                for rows in cut(range(window.shape[0]), height):
+                    values = window.take(rows=rows).of_band(shared[key], scratch[: len(rows)])
                     writer.put(rows.start, columns[0] - start, values)
-    return views[0].blocks.device_name()
+    return windows[0].blocks.device_name()

@@ -19,7 +19,7 @@ from typing import IO, Any
 import google_crc32c
 import numpy as np
 
-from isn_dask.engine.blocks import Blocks, Index, as_array, as_index, as_key, cut, digest
+from isn_dask.blocks.matrices import Blocks, Index, as_array, as_index, as_key, cut, digest
 from isn_dask.errors import StoreError
 from isn_dask.io.stores.folder import Folder
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from isn_dask.engine.resources import machine_memory
+from isn_dask.blocks.resources import machine_memory
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.io.files import option
 from isn_dask.io.ids import as_index, fitting, numbered

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from isn_dask.engine.blocks import Blocks, Index, as_array, digest
-from isn_dask.engine.lazy import from_blocks
+from isn_dask.blocks.lazy import from_blocks
+from isn_dask.blocks.matrices import Blocks, Index, as_array, digest
 from isn_dask.errors import InputError, require
 from isn_dask.io import files
 from isn_dask.io.ids import as_index

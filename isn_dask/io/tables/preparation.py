@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.execute import compute
+from isn_dask.blocks.execute import compute
 from isn_dask.errors import InputError
 from isn_dask.io.files import option
 from isn_dask.io.ids import as_index, explain_mismatch, unversioned

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.engine.lazy import from_blocks
+from isn_dask.blocks.lazy import from_blocks
 from isn_dask.errors import InputError
 from isn_dask.io.files import option
 from isn_dask.io.id_maps import IdMap, translate

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from isn_dask.engine.blocks import Blocks, Index, as_array
+from isn_dask.blocks.matrices import Blocks, Index, as_array
 from isn_dask.io.tables.axes import Axis
 
 _BLOCK_VALUES = 4_000_000

@@ -16,8 +16,8 @@ from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.adamw import adamw
 
-from isn_dask.engine.execute import local_threads
-from isn_dask.engine.threads import thread_count
+from isn_dask.blocks.execute import local_threads
+from isn_dask.blocks.threads import thread_count
 from isn_dask.errors import InputError, ResourceError
 
 Weights = list[np.ndarray]

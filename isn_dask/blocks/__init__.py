@@ -1,0 +1,1 @@
+"""Lazy matrices made of blocks, and running tasks over them. Nothing here knows biology."""

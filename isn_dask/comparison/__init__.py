@@ -1,0 +1,1 @@
+"""How far apart patients are, from their networks or their values."""

@@ -1,0 +1,232 @@
+"""Distances between samples, from their networks or their values, in one block-wise pass."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from isn_dask.blocks.execute import compute
+from isn_dask.blocks.matrices import as_key
+from isn_dask.blocks.reduce import Piece, Reduced, Totals, reduce_columns
+from isn_dask.comparison.sums import Sums
+from isn_dask.errors import InputError
+from isn_dask.estimation.rounding import rounding_of, weight_noise
+from isn_dask.estimation.screening import is_flat
+from isn_dask.notes import counted, note, recording, some
+from isn_dask.schema import FEATURE, NOTES, SAMPLE, as_samples, is_networks, square, weights_of
+
+DISTANCES = ("euclidean", "correlation", "chi2", "correspondence", "jaccard", "hamming")
+
+
+def distances(
+    view: Any,
+    *,
+    metric: str | None = None,
+    standardize: bool = True,
+    weights: Any = None,
+    squared: bool = False,
+) -> xr.DataArray:
+    """Distances between the samples of a view. Networks are never held or written for this.
+
+    Where there are NaNs, two samples are compared on the entries that both have: sums are rescaled
+    to the full count, and correlations are taken over the shared entries.
+
+    Args:
+        view: Networks, lazy or stored, or a table of samples × features.
+        metric: `euclidean`, the default for values; `correlation`, √(2(1−ρ)), the default for
+            networks; `chi2`, Σ (x−y)²/(x+y), and `correspondence`, that of correspondence analysis,
+            for counts; `jaccard` and `hamming` (the share that differs), for 0 and 1.
+        standardize: Give each edge or feature mean 0 and standard deviation 1 first. It applies to
+            `euclidean` and `correlation`; the others take the values as they are.
+        weights: One for each edge or feature, multiplying its term in every sum. A Series or
+            DataArray is matched to features by id.
+        squared: Return the squares.
+
+    Returns:
+        A (sample, other) array.
+    """
+    table = weights_of(view) if is_networks(view) else as_samples(view)
+    metric = metric or ("correlation" if is_networks(view) else "euclidean")
+    if metric not in DISTANCES:
+        raise InputError(f"Unknown distance {metric!r}. Choose from {', '.join(DISTANCES)}.")
+    standardize = standardize and metric in ("euclidean", "correlation")
+    with recording() as notes:
+        if not is_networks(view) and table.size:
+            weights = _aligned(weights, table)
+            kept = _informative(table, drop_flat=standardize or metric == "euclidean")
+            if not kept.all():
+                table, weights = table[:, kept], None if weights is None else weights[kept]
+        reduced = sample_sums(table, metric=metric, standardize=standardize, weights=weights)
+        matrix = _finish(metric, reduced.total, table)
+    np.fill_diagonal(matrix, 0)
+    if metric in ("euclidean", "correlation", "correspondence"):  # found as their squares
+        np.maximum(matrix, 0, out=matrix)
+        matrix = matrix if squared else np.sqrt(matrix, out=matrix)
+    elif squared:
+        matrix *= matrix
+    attrs = {"metric": metric, "standardized": standardize, "squared": squared, NOTES: notes}
+    return square(matrix, table.get_index(SAMPLE), devices=reduced.devices, **attrs)
+
+
+def sample_sums(
+    table: xr.DataArray, *, metric: str = "euclidean", standardize: bool = True, weights: Any = None
+) -> Reduced[Totals]:
+    """The sums of `comparison.sums`. For `euclidean`, `products` is the centred Gram matrix."""
+    n, kind = table.shape[0], table.dims[1]
+    if not table.size:
+        raise InputError(f"The view is empty: {counted(n, SAMPLE)} × {table.shape[1]} {kind}s.")
+    dtype = _product_type(table, metric)
+    # Computed weights carry the error of their arithmetic; values only that of their type.
+    noise = weight_noise(table.dtype) if is_networks(table) else rounding_of(table.dtype)
+    shift = _row_levels(table) if metric == "correlation" and not standardize else None
+    sums = Sums(metric, standardize, dtype, noise, _aligned(weights, table), shift)
+    reduced = reduce_columns(
+        table.data,
+        sums.add,
+        finish=sums.fetch,
+        on_device=metric in ("euclidean", "correlation"),
+        cost=n * (2e-10 if metric == "chi2" else 3e-12 * dtype.itemsize) + 5e-10,
+        task_bytes=24 * n * n,
+        label="Comparing samples",
+    )
+    if not np.isfinite(reduced.total["chi2" if metric == "chi2" else "products"].diagonal()).all():
+        raise _infinite(table)
+    return reduced
+
+
+def _informative(table: xr.DataArray, drop_flat: bool) -> np.ndarray:
+    """Which features of a table to compare by. The others are reported.
+
+    A constant one adds nothing to a Euclidean distance and cannot be standardised, but it is part
+    of the other distances' definitions.
+    """
+    features = table.get_index(FEATURE)
+    found = reduce_columns(table.data, _add_ranges, label="Checking the table").total["ranges"]
+    low, high = np.empty((2, len(features)))
+    for columns, ends in found:
+        low[as_key(columns)], high[as_key(columns)] = ends
+    empty, flat = np.isnan(low), is_flat(low, high, table.dtype) & ~np.isinf(low) & ~np.isinf(high)
+    if flat.all():
+        raise InputError(
+            f"None of the view's {counted(len(features), FEATURE)} varies, so it cannot tell "
+            "samples apart. Leave the view out."
+        )
+    flat &= ~empty & drop_flat
+    for dropped, kind in ((empty, "empty feature"), (flat, "constant feature")):
+        if dropped.any():
+            note(f"Left out {counted(dropped.sum(), kind)}: {some(features[dropped])}.")
+    return ~empty & ~flat
+
+
+def _add_ranges(totals: Totals, piece: Piece) -> None:
+    ends = np.fmin.reduce(piece.values, axis=0), np.fmax.reduce(piece.values, axis=0)
+    totals.setdefault("ranges", []).append((piece.columns, ends))
+
+
+def _product_type(table: xr.DataArray, metric: str) -> np.dtype:
+    rough = is_networks(table) and table.dtype == np.float32
+    return np.dtype(np.float32 if rough and metric in ("euclidean", "correlation") else np.float64)
+
+
+def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
+    """The distances, or their squares for the metrics that take a root.
+
+    What is within rounding of the products is 0, so that equal samples are not left apart by the
+    root of a rounding error.
+    """
+    full, shared = totals["count"], _shared_count(totals, table)
+    if metric == "chi2":
+        return totals["chi2"] * (full / shared)
+    products, samples = totals["products"], table.get_index(SAMPLE)
+    rounding = rounding_of(_product_type(table, metric))
+    squares = products.diagonal()[:, None] - totals.get("lost_squares", 0)
+    if metric == "correlation":
+        sums = totals["sums"][:, None] - totals.get("lost_sums", 0)
+        spread = squares - sums * sums / shared
+        flat = ~(spread > 1e-6 * squares)
+        if flat.any():
+            raise InputError(
+                f"The correlation distance is undefined for {some(samples[flat.any(axis=1)])}: "
+                f"their {counted(table.shape[1], str(table.dims[1]))} do not vary. Use more, or "
+                "the euclidean distance."
+            )
+        apart = 1 - (products - sums * sums.T / shared) / np.sqrt(spread * spread.T)
+        return np.where(apart > rounding, 2 * apart, 0)
+    if metric == "correspondence":
+        mass = totals["sums"][:, None]
+        if not mass.all():
+            raise InputError(f"The samples {some(samples[mass[:, 0] == 0])} have no counts.")
+        products, squares = products / (mass * mass.T), squares / mass**2
+        full = full * mass.sum()
+    differences = squares + squares.T
+    differences -= products
+    differences -= products
+    differences[differences <= 2 * rounding * products] = 0
+    if metric == "jaccard":
+        either = products + differences
+        return differences / np.where(either > 0, either, 1)
+    differences *= (1 if metric == "hamming" else full) / shared
+    return differences
+
+
+def _shared_count(totals: Totals, table: xr.DataArray) -> Any:
+    """How many entries each pair of samples shares. Gaps are reported."""
+    if "both_lost" not in totals:
+        return totals["count"]
+    samples, kind, lost = table.get_index(SAMPLE), table.dims[1], totals["both_lost"].diagonal()
+    shared = totals["count"] - (lost[:, None] + lost) + totals["both_lost"]
+    apart = shared <= 1e-6 * totals["count"] / table.shape[1]
+    if apart.diagonal().any():
+        raise InputError(
+            f"Every {kind} of {some(samples[apart.diagonal()])} is missing. Leave such samples out."
+        )
+    if apart.any():
+        raise InputError(
+            f"The samples {some(samples[np.argwhere(apart)[0]])} have no {kind} in common, so they "
+            "have no distance. Leave one out, or impute."
+        )
+    where = ""
+    if isinstance(table.data, np.ndarray) and kind == FEATURE:
+        where = f" in {some(table.get_index(FEATURE)[np.isnan(table.data).any(axis=0)], 3)}"
+    note(
+        f"Missing {kind}s{where} for {counted(int((lost > 0).sum()), SAMPLE)} "
+        f"({some(samples[lost > 0], 3)}); two samples are compared on the {kind}s that both have."
+    )
+    return shared
+
+
+def _aligned(weights: Any, table: xr.DataArray) -> np.ndarray | None:
+    if weights is None:
+        return None
+    if isinstance(weights, xr.DataArray) and FEATURE in weights.indexes:
+        weights = weights.to_series()
+    if isinstance(weights, pd.Series | dict) and FEATURE in table.dims:
+        weights = pd.Series(weights).rename(str).reindex(table.get_index(FEATURE))
+        if weights.hasnans:
+            raise InputError(f"There is no weight for {some(weights.index[weights.isna()])}.")
+    weights = np.asarray(weights, dtype=np.float64)
+    if weights.shape != table.shape[1:]:
+        raise InputError(f"Got {weights.size:,} weights for {table.shape[1]:,} {table.dims[1]}s.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("Weights must be finite and at least 0, and not all 0.")
+    return weights
+
+
+def _row_levels(table: xr.DataArray) -> np.ndarray:
+    """Roughly each row's mean. Taking it off changes no correlation, and saves their digits."""
+    head = table.data[:, :256]
+    head = np.asarray(head if isinstance(head, np.ndarray) else compute(head)[0], np.float64)
+    seen = np.isfinite(head)
+    return np.where(seen, head, 0).sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
+
+
+def _infinite(table: xr.DataArray) -> InputError:
+    where = ""
+    if isinstance(table.data, np.ndarray) and np.isinf(table.data).any():
+        i, j = np.argwhere(np.isinf(table.data))[0]
+        ids = table.get_index(SAMPLE)[i], table.get_index(table.dims[1])[j]
+        where = f", such as at sample {ids[0]!r}, {table.dims[1]} {ids[1]!r}"
+    return InputError(
+        f"The view has infinite or overflowing values{where}. Make them NaN or finite."
+    )

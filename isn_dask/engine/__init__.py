@@ -1,1 +1,0 @@
-"""Edges, metrics, block plans, graphs and reductions. Nothing here knows a file format."""

@@ -1,0 +1,1 @@
+"""From measurements to lazy networks: edges, measures and methods. No file formats."""

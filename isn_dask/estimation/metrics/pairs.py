@@ -1,0 +1,121 @@
+"""A built-in measure between single features, each pair on the samples that have both."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from isn_dask.estimation.metrics.measures import Measure
+from isn_dask.estimation.metrics.nodes import LEAST_BACKGROUND, Presence, tiles
+from isn_dask.kernels import gaps, ranks
+from isn_dask.kernels.pearson import row_products
+
+
+def pairs(measure: Measure, values: np.ndarray, leave_out: bool) -> "Pairs":
+    """The associations between the rows of `values`."""
+    presence = Presence(values == values)
+    kind = _GappyPearson if presence.has_gaps and measure.name == "pearson" else Pairs
+    kind = _Spearman if measure.name == "spearman" else kind
+    return kind(measure, values, presence, leave_out)
+
+
+class Pairs:
+    """Scores are made once for each feature, and again for each pair whose gaps differ."""
+
+    def __init__(
+        self, measure: Measure, values: np.ndarray, presence: Presence, leave_out: bool
+    ) -> None:
+        self.measure, self.values, self.presence = measure, values, presence
+        self.counts = presence.counts
+        self._prepare(leave_out)
+
+    def whole(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        if not self.presence.has_gaps:
+            return row_products(self._scores, source, target)
+        counts = self.counts(source, target)
+        out, redo = self._quick_whole(source, target, counts)
+        out[counts < LEAST_BACKGROUND] = np.nan
+        for part in self._parts(redo & (counts >= LEAST_BACKGROUND)):
+            scores = self._shared_scores(source[part], target[part])
+            out[part] = np.einsum("ei,ei->e", scores[: len(part)], scores[len(part) :])
+        return out
+
+    def left_out(self, source: np.ndarray, target: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        if not self.presence.has_gaps:
+            return self._factors.left_out(source, target, samples)
+        counts = self.counts(source, target)
+        out, redo = self._quick_left_out(source, target, counts, samples)
+        out[counts < LEAST_BACKGROUND] = np.nan
+        for part in self._parts(redo & (counts >= LEAST_BACKGROUND)):
+            factors = self._shared_factors(source[part], target[part])
+            first, second = np.arange(2 * len(part), dtype=np.int32).reshape(2, -1)
+            out[part] = factors.left_out(first, second, samples)
+        return out
+
+    def _prepare(self, leave_out: bool) -> None:
+        self._factors: Any = self.measure.factors(self.values) if leave_out else None
+        self._scores = self.measure.scores(self.values)
+
+    def _quick_whole(
+        self, source: np.ndarray, target: np.ndarray, counts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What the features' own scores give, and the pairs for which they will not do."""
+        return row_products(self._scores, source, target), self._differ(source, target, counts)
+
+    def _quick_left_out(
+        self, source: np.ndarray, target: np.ndarray, counts: np.ndarray, samples: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        differ = self._differ(source, target, counts)
+        if not differ.any():
+            return self._factors.left_out(source, target, samples), differ
+        out = np.empty((len(source), len(samples)))
+        out[~differ] = self._factors.left_out(source[~differ], target[~differ], samples)
+        return out, differ
+
+    def _differ(self, source: np.ndarray, target: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        own = np.maximum(self.presence.observed[source], self.presence.observed[target])
+        return (counts < own) & self.measure.is_correlation
+
+    def _parts(self, chosen: np.ndarray) -> Iterator[np.ndarray]:
+        positions = np.flatnonzero(chosen)
+        return (positions[tile] for tile in tiles(len(positions), 2 * self.values.shape[1]))
+
+    def _shared_scores(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Of the sources and then the targets, each on the samples that its pair shares."""
+        return self.measure.scores(gaps.shared_rows(self.values, source, target))
+
+    def _shared_factors(self, source: np.ndarray, target: np.ndarray) -> Any:
+        return self.measure.factors(gaps.shared_rows(self.values, source, target))
+
+
+class _Spearman(Pairs):
+    """One sort for each feature serves its scores, its factors and all its pairs."""
+
+    def _prepare(self, leave_out: bool) -> None:
+        found = ranks.rank(self.values)
+        self._factors, self._scores = found.scaled() if leave_out else found, found.scores()
+
+    def _shared_scores(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return self._factors.shared(source, target).scores()
+
+    def _shared_factors(self, source: np.ndarray, target: np.ndarray) -> Any:
+        return self._factors.shared(source, target).scaled()
+
+
+class _GappyPearson(Pairs):
+    """Sums over the shared samples stand in for new scores, wherever that costs no digits."""
+
+    def _prepare(self, leave_out: bool) -> None:
+        self._scores = self.measure.scores(self.values)
+        self._scores += 0 * self.values
+
+    def _quick_whole(
+        self, source: np.ndarray, target: np.ndarray, counts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        out = gaps.pearson_whole(self._scores, source, target)
+        return out, np.isinf(out)
+
+    def _quick_left_out(
+        self, source: np.ndarray, target: np.ndarray, counts: np.ndarray, samples: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return gaps.pearson_left_out(self._scores, source, target, samples)
