@@ -1,19 +1,21 @@
 """Distances between samples, from their networks or their values, in one block-wise pass."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from isn_dask.blocks.execute import compute
 from isn_dask.blocks.matrices import as_key
 from isn_dask.blocks.reduce import Piece, Reduced, Totals, reduce_columns
 from isn_dask.comparison.sums import Sums
+from isn_dask.comparison.weights import Weighting, weighting
 from isn_dask.errors import InputError
 from isn_dask.estimation.rounding import rounding_of, weight_noise
 from isn_dask.estimation.screening import is_flat
 from isn_dask.notes import counted, note, recording, some
+from isn_dask.options import one_of
 from isn_dask.schema import FEATURE, NOTES, SAMPLE, as_samples, is_networks, square, weights_of
 
 DISTANCES = ("euclidean", "correlation", "chi2", "correspondence", "jaccard", "hamming")
@@ -40,7 +42,8 @@ def distances(
         standardize: Give each edge or feature mean 0 and standard deviation 1 first. It applies to
             `euclidean` and `correlation`; the others take the values as they are.
         weights: One for each edge or feature, multiplying its term in every sum. A Series or
-            DataArray is matched to features by id.
+            DataArray is matched to features by id; given for the features of networks, edge (j, k)
+            weighs f_j·f_k. A Dask array is never gathered.
         squared: Return the squares.
 
     Returns:
@@ -48,15 +51,15 @@ def distances(
     """
     table = weights_of(view) if is_networks(view) else as_samples(view)
     metric = metric or ("correlation" if is_networks(view) else "euclidean")
-    if metric not in DISTANCES:
-        raise InputError(f"Unknown distance {metric!r}. Choose from {', '.join(DISTANCES)}.")
+    one_of("metric", metric, DISTANCES)
     standardize = standardize and metric in ("euclidean", "correlation")
     with recording() as notes:
+        weights = weighting(weights, view, table)
         if not is_networks(view) and table.size:
-            weights = _aligned(weights, table)
             kept = _informative(table, drop_flat=standardize or metric == "euclidean")
             if not kept.all():
-                table, weights = table[:, kept], None if weights is None else weights[kept]
+                table = table[:, kept]
+                weights = weights and replace(weights, along=[a[kept] for a in weights.along])
         reduced = sample_sums(table, metric=metric, standardize=standardize, weights=weights)
         matrix = _finish(metric, reduced.total, table)
     np.fill_diagonal(matrix, 0)
@@ -70,7 +73,11 @@ def distances(
 
 
 def sample_sums(
-    table: xr.DataArray, *, metric: str = "euclidean", standardize: bool = True, weights: Any = None
+    table: xr.DataArray,
+    *,
+    metric: str = "euclidean",
+    standardize: bool = True,
+    weights: Weighting | None = None,
 ) -> Reduced[Totals]:
     """The sums of `comparison.sums`. For `euclidean`, `products` is the centred Gram matrix."""
     n, kind = table.shape[0], table.dims[1]
@@ -80,16 +87,19 @@ def sample_sums(
     # Computed weights carry the error of their arithmetic; values only that of their type.
     noise = weight_noise(table.dtype) if is_networks(table) else rounding_of(table.dtype)
     shift = _row_levels(table) if metric == "correlation" and not standardize else None
-    sums = Sums(metric, standardize, dtype, noise, _aligned(weights, table), shift)
+    sums = Sums(metric, standardize, dtype, noise, weights, shift)
     reduced = reduce_columns(
         table.data,
         sums.add,
         finish=sums.fetch,
-        on_device=metric in ("euclidean", "correlation"),
+        along=weights.along if weights else (),
+        on_device=metric in ("euclidean", "correlation") and not (weights and weights.reads_values),
         cost=n * (2e-10 if metric == "chi2" else 3e-12 * dtype.itemsize) + 5e-10,
         task_bytes=24 * n * n,
         label="Comparing samples",
     )
+    if not reduced.total["count"]:
+        raise InputError("Weights must not all be 0.")
     if not np.isfinite(reduced.total["chi2" if metric == "chi2" else "products"].diagonal()).all():
         raise _infinite(table)
     return reduced
@@ -194,23 +204,6 @@ def _shared_count(totals: Totals, table: xr.DataArray) -> Any:
         f"({some(samples[lost > 0], 3)}); two samples are compared on the {kind}s that both have."
     )
     return shared
-
-
-def _aligned(weights: Any, table: xr.DataArray) -> np.ndarray | None:
-    if weights is None:
-        return None
-    if isinstance(weights, xr.DataArray) and FEATURE in weights.indexes:
-        weights = weights.to_series()
-    if isinstance(weights, pd.Series | dict) and FEATURE in table.dims:
-        weights = pd.Series(weights).rename(str).reindex(table.get_index(FEATURE))
-        if weights.hasnans:
-            raise InputError(f"There is no weight for {some(weights.index[weights.isna()])}.")
-    weights = np.asarray(weights, dtype=np.float64)
-    if weights.shape != table.shape[1:]:
-        raise InputError(f"Got {weights.size:,} weights for {table.shape[1]:,} {table.dims[1]}s.")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise InputError("Weights must be finite and at least 0, and not all 0.")
-    return weights
 
 
 def _row_levels(table: xr.DataArray) -> np.ndarray:

@@ -8,13 +8,14 @@ With x a row whose gaps are 0, m its mask of gaps and w the columns' weights:
 The last three take out what two rows do not share, and exist only once a piece has had a gap.
 """
 
+import importlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from isn_dask.blocks.matrices import as_key
 from isn_dask.blocks.reduce import Piece, Totals
+from isn_dask.comparison.weights import Weighting, checked
 from isn_dask.errors import InputError
 from isn_dask.kernels import gram
 
@@ -27,14 +28,15 @@ class Sums:
     standardize: bool
     dtype: np.dtype  # of the products within a piece; pieces are summed in float64
     noise: float  # the relative spread below which a column is constant
-    weights: np.ndarray | None = None
+    weights: Weighting | None = None
     row_shift: np.ndarray | None = None
 
     def add(self, totals: Totals, piece: Piece) -> None:
-        values, xp = piece.values.astype(self.dtype, copy=False), gram.array_module(piece.values)
-        weights = None if self.weights is None else self.weights[as_key(piece.columns)]
+        values, kernels = piece.values.astype(self.dtype, copy=False), kernels_for(piece.values)
+        xp = kernels.arrays()
+        weights = None if self.weights is None else checked(self.weights.of(piece))
         if self.standardize or self.metric == "euclidean":
-            gappy = gram.centre(values, self.standardize, self.noise)
+            gappy = kernels.centre(values, self.standardize, self.noise)
         else:
             gappy = np.isnan(values).any(axis=0)
             self._check(values)
@@ -59,7 +61,7 @@ class Sums:
         if self.metric == "correlation":
             _add(totals, "sums", values @ root)
         if self.metric != "chi2":
-            _add(totals, "products", gram.products(values))
+            _add(totals, "products", kernels.products(values))
 
     @staticmethod
     def fetch(totals: Totals) -> Totals:
@@ -68,26 +70,26 @@ class Sums:
 
     def _add_gaps(self, totals: Totals, values: Any, gappy: Any, root: Any) -> None:
         # Gaps are often in a few rows and columns, and only those need a product.
-        xp, few = gram.array_module(values), 2 * len(gappy) < values.shape[1]
+        kernels, few = kernels_for(values), 2 * len(gappy) < values.shape[1]
         columns = gappy if few else slice(None)
         part = values[:, columns]
         gaps = np.isnan(part)
-        gram.clear_gaps(part)
+        kernels.clear_gaps(part)
         if few:
             values[:, columns] = part
         rows = np.flatnonzero(gaps.any(axis=1))
         mask = weighted = gaps[rows].astype(self.dtype)
         if self.weights is not None:  # counts are exact in float32, and sums of weights are not
             weighted = mask * root[columns].astype(np.float64)
-        lost = {"lost_squares": gram.products(part * part, mask)}
+        lost = {"lost_squares": kernels.products(part * part, mask)}
         if self.metric == "correlation":
-            lost["lost_sums"] = gram.products(part.astype(weighted.dtype, copy=False), weighted)
+            lost["lost_sums"] = kernels.products(part.astype(weighted.dtype, copy=False), weighted)
         for key in (*lost, "both_lost"):
             if key not in totals:
-                totals[key] = xp.zeros((len(values),) * 2)
+                totals[key] = kernels.arrays().zeros((len(values),) * 2)
         for key, term in lost.items():
             totals[key][:, rows] += term
-        totals["both_lost"][rows[:, None], rows] += gram.products(weighted)
+        totals["both_lost"][rows[:, None], rows] += kernels.products(weighted)
 
     def _check(self, values: Any) -> None:
         if self.metric in ("jaccard", "hamming"):
@@ -101,6 +103,12 @@ class Sums:
                 f"The {self.metric} distance takes {wanted}, but the view holds "
                 f"{float(values[bad][0]):g}. Transform the view or choose another distance."
             )
+
+
+def kernels_for(values: Any) -> Any:
+    """`kernels.gram` or its GPU counterpart, whichever takes `values`."""
+    on_host = isinstance(values, np.ndarray)
+    return gram if on_host else importlib.import_module("isn_dask.kernels.gpu.gram")
 
 
 def _add(totals: Totals, key: str, term: Any) -> None:

@@ -1,6 +1,5 @@
 """The sums over columns that distances between rows are made of."""
 
-import importlib
 from typing import Any
 
 import numpy as np
@@ -66,42 +65,32 @@ def _observed_sums(column: np.ndarray) -> tuple[float, float, float, float]:
     return count, shift, total, squares
 
 
-def centre(values: Any, scale: bool, noise: float) -> Any:
-    """`centre_columns` on the device that holds `values`; returns which columns have a NaN."""
-    if not isinstance(values, np.ndarray):
-        return _gpu().centre(values, scale, noise)
+def centre(values: np.ndarray, scale: bool, noise: float) -> np.ndarray:
+    """`centre_columns`; returns which columns have a NaN."""
     gappy = np.empty(values.shape[1], bool)
     centre_columns(values, scale, noise, gappy)
     return gappy
 
 
-def products(first: Any, second: Any = None) -> Any:
+def products(first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
     """`first @ second.T`. Without `second` it is symmetric, and BLAS does half the work."""
-    second = first if second is None else second
-    return first @ second.T if isinstance(first, np.ndarray) else _gpu().products(first, second)
+    return first @ (first if second is None else second).T
 
 
-def clear_gaps(values: Any) -> None:
+def clear_gaps(values: np.ndarray) -> None:
     """Turn NaN into 0."""
-    if isinstance(values, np.ndarray):
-        _clear_gaps(values.ravel("K"))
-    else:
-        values[np.isnan(values)] = 0
+    _clear_gaps(values.ravel("K"))
+
+
+def arrays() -> Any:
+    """The library of the arrays that these kernels take."""
+    return np
 
 
 @kernel
 def _clear_gaps(values: np.ndarray) -> None:
     for i in range(len(values)):
         values[i] = values[i] if values[i] == values[i] else 0
-
-
-def array_module(values: Any) -> Any:
-    """NumPy or CuPy, whichever holds `values`."""
-    return np if isinstance(values, np.ndarray) else _gpu().cupy
-
-
-def _gpu() -> Any:
-    return importlib.import_module("isn_dask.kernels.gpu.gram")
 
 
 @summing_kernel

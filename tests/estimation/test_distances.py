@@ -5,11 +5,12 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
 
 import isn_dask as isn
+from isn_dask.comparison.weights import Weighting
 from tests.oracle import leave_one_out
 
 
@@ -44,6 +45,8 @@ def pair_by_pair(x, metric, standardize=True, weights=None):
     "metric", ["euclidean", "correlation", "chi2", "correspondence", "jaccard", "hamming"]
 )
 @given(st.integers(0, 999), st.booleans(), st.booleans(), st.booleans(), st.integers(0, 40))
+@example(seed=26, standardize=True, weighted=False, gaps=True, chunk=0)  # gaps leave a feature flat
+@example(seed=26, standardize=False, weighted=False, gaps=True, chunk=0)
 def test_tables_match_a_loop_over_pairs(metric, seed, standardize, weighted, gaps, chunk):
     rng = np.random.default_rng(seed)
     x = rng.poisson(2, (9, 40)).astype(float)
@@ -54,9 +57,9 @@ def test_tables_match_a_loop_over_pairs(metric, seed, standardize, weighted, gap
     options = {"standardize": standardize, "weights": rng.random(40) if weighted else None}
     view = da.from_array(x, chunks=(4, chunk)) if chunk else x
     actual = isn.distances(view, metric=metric, **options)
-    if metric == "euclidean" or (metric == "correlation" and standardize):  # without the constant
-        x = np.delete(x, 5, axis=1)
-        options["weights"] = np.delete(options["weights"], 5) if weighted else None
+    if metric == "euclidean" or (metric == "correlation" and standardize):
+        varies = np.nanstd(x, axis=0) > 0
+        x, options["weights"] = x[:, varies], options["weights"][varies] if weighted else None
     np.testing.assert_allclose(actual, pair_by_pair(x, metric, **options), atol=1e-9)
     np.testing.assert_allclose(actual, actual.values.T, atol=1e-12)
 
@@ -120,6 +123,22 @@ def test_the_edge_of_twin_features_adds_no_noise():
     np.testing.assert_allclose(isn.distances(nets, metric="euclidean"), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "correlation"])
+def test_edge_weights_may_be_lazy_made_from_pieces_or_given_by_node(metric):
+    rng = np.random.default_rng(5)
+    x, f = rng.normal(size=(8, 12)), pd.Series(rng.random(12)).rename(str)
+    nets, edges = isn.networks(x, dtype="float64"), leave_one_out(x)
+    by_ends = np.outer(f, f)[np.triu_indices(12, 1)]
+    for given_weights, plain in [
+        (f[::-1], by_ends),
+        (pd.Series(by_ends), by_ends),
+        (nets.weight.std("sample"), edges.std(axis=0)),
+        (Weighting(lambda piece: piece.values.std(axis=0)), edges.std(axis=0)),
+    ]:
+        actual = isn.distances(nets, metric=metric, weights=given_weights)
+        np.testing.assert_allclose(actual, pair_by_pair(edges, metric, True, plain), atol=1e-9)
+
+
 def test_weights_are_matched_by_id_and_gaps_are_reported():
     data = pd.DataFrame([[0, 0, 1], [1, 2, np.nan], [3, 1, 2]], list("stu"), list("abc"))
     weights = pd.Series({"c": 0.0, "extra": 9.0, "b": 4.0, "a": 1.0})
@@ -141,9 +160,11 @@ def test_weights_are_matched_by_id_and_gaps_are_reported():
         ([[1, -2], [3, 4]], {"metric": "chi2"}, "holds -2"),
         ([[1, 2], [0, 1]], {"metric": "jaccard"}, "only 0 and 1"),
         ([[1, 2], [0, 0]], {"metric": "correspondence"}, "'1' have no counts"),
-        ([[1, 2], [3, 4]], {"metric": "cosine"}, "Choose from"),
+        ([[1, 2], [3, 4]], {"metric": "cosine"}, "must be one of"),
         ([[1, 2], [3, 4]], {"weights": [1]}, "1 weights for 2"),
         ([[1, 2], [3, 4]], {"weights": [1, -1]}, "at least 0"),
+        ([[1, 2], [3, 4]], {"weights": da.from_array([1, -1])}, "at least 0"),
+        ([[1, 2], [3, 4]], {"weights": [0, 0]}, "not all be 0"),
     ],
 )
 def test_bad_views_name_their_cause(rows, options, message):

@@ -19,18 +19,28 @@ def centre(values: Any, scale: bool, noise: float) -> Any:
     return gappy
 
 
-def products(first: Any, second: Any) -> Any:
+def products(first: Any, second: Any = None) -> Any:
     """`first @ second.T` in float64.
 
     Batches of columns keep float32 sums short, and give a small result enough work to fill a card.
     """
     whole = first.shape[1] // BATCH * BATCH
     left = _batches(first, whole)
-    right = left if second is first else _batches(second, whole)
+    right = left if second is None else _batches(second, whole)
     total = (left[1] @ right[1].T).astype(np.float64)
     if whole:
         total += (left[0] @ right[0].transpose(0, 2, 1)).sum(axis=0, dtype=np.float64)
     return total
+
+
+def clear_gaps(values: Any) -> None:
+    """Turn NaN into 0."""
+    values[np.isnan(values)] = 0
+
+
+def arrays() -> Any:
+    """The library of the arrays that these kernels take."""
+    return cupy
 
 
 def _batches(values: Any, whole: int) -> tuple[Any, Any]:
