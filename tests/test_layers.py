@@ -12,7 +12,7 @@ from tests.docs.reference import public_names
 PACKAGE = Path(isn.__file__).parent
 LAYERS = [
     *("_version", "errors", "notes", "options", "schema", "kernels", "blocks"),
-    *("estimation", "patients", "comparison", "io"),
+    *("estimation", "patients", "comparison", "preparation", "io"),
     *("fusion", "clustering", "models", "analysis"),
     *("simulate", "runtime", "plot", "report", "pipeline", "cli", "__init__", "__main__"),
 ]
@@ -22,6 +22,7 @@ FORBIDDEN = {
     "blocks": FILES - {"pathlib"} | {"pyarrow", "xarray", "pandas"},
     **dict.fromkeys(["estimation", "patients", "comparison"], FILES - {"pathlib"} | {"pyarrow"}),
     **dict.fromkeys(["fusion", "clustering", "models", "analysis"], FILES | {"matplotlib"}),
+    "preparation": FILES | {"matplotlib"},
 }
 
 

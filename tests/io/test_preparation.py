@@ -31,7 +31,7 @@ def test_refusals(clean):
         isn.prepare(clean - 50, log=True)
     with pytest.raises(isn.InputError, match="upper and lower case"):
         isn.prepare(clean, features=["tp53"])
-    with pytest.raises(isn.InputError, match="above 0"):
+    with pytest.raises(isn.InputError, match="at least 1"):
         isn.prepare(clean, top_variable=0)
 
 

@@ -1,0 +1,283 @@
+"""The steps, in their order: normalise, choose features, log, remove batches, keep the variable."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from isn_dask.errors import InputError
+from isn_dask.notes import counted, note, recording, some
+from isn_dask.options import one_of, whole_number
+from isn_dask.patients.joining import by_sample
+from isn_dask.preparation import sizes
+from isn_dask.preparation.bands import map_rows, row_statistics
+from isn_dask.schema import FEATURE, NOTES, SAMPLE, Table, as_samples
+
+NORMALIZATIONS = ("counts", "median", "clr")
+_SCALINGS = {
+    "tmm": "Scaled the counts to one depth, by TMM.",
+    "depth": "Scaled the counts to one total, since they are too sparse for TMM.",
+    "median": "Scaled each sample's positive values to one median.",
+    "log median": "Shifted the samples to one median, since the values look like logs.",
+    "clr": "Transformed the values to centred log ratios.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """What `learn` found in a cohort. Every field is an array of floats or a JSON value."""
+
+    features: list[str]  # those that are kept
+    log: bool = False
+    scaling: str | None = None  # a key of _SCALINGS
+    measured: list[str] = field(default_factory=list)  # the features that sizes are taken from
+    reference: np.ndarray = field(default_factory=lambda: np.zeros(0))  # counts of those
+    target: float = 1.0  # the size that everyone is brought to
+    floor: float = 0.0  # what stands for 0 in a log ratio
+    batches: list[str] = field(default_factory=list)
+    shifts: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # features × batches
+
+    def apply(self, data: Table, *, batch: Any = None) -> xr.DataArray:
+        """Prepare other patients, each as if alone. Features that `data` lacks become gaps.
+
+        `batch` puts them in the cohort's batches. Without it, none is taken off.
+        """
+        data = as_samples(data)
+        ids = pd.Index(self.measured or self.features, dtype=object)
+        if (absent := ~ids.isin(data.indexes[FEATURE])).all():
+            raise InputError(
+                f"The table has none of the cohort's features, such as {some(ids, 3)}. Its own "
+                f"are {some(data.indexes[FEATURE], 3)}."
+            )
+        if absent.any():
+            note(f"Left {counted(int(absent.sum()), 'absent feature')} empty: {some(ids[absent])}.")
+        data = data.reindex({FEATURE: ids})
+        if self.log or self.scaling:
+            _survey(data, self.scaling, needs_positive=self.log or self.scaling != "log median")
+        codes = None if batch is None else _batches(batch, data.indexes[SAMPLE], self.batches)[0]
+        return self._applied(data, self._sizes(data), codes)
+
+    def _sizes(self, data: xr.DataArray) -> np.ndarray:
+        """Each patient's size, which is NaN for one with nothing measured."""
+
+        def of(band: np.ndarray) -> np.ndarray:
+            if self.scaling == "log median":
+                return sizes.quantile(band, 0.5)
+            if self.scaling == "clr":
+                return np.exp(_means(np.log(np.where(band == 0, self.floor, band))))
+            if self.scaling == "median":
+                return sizes.quantile(np.where(band > 0, band, np.nan), 0.5)
+            found = (sizes.tmm if self.scaling == "tmm" else sizes.depth)(band, self.reference)
+            return np.where(found > 0, found, np.nan)
+
+        if not self.scaling:
+            return np.ones(data.sizes[SAMPLE])
+        (found,) = row_statistics(lambda band: [of(band)], 1, data.data)
+        if len(empty := data.indexes[SAMPLE][np.isnan(found)]):
+            note(f"Found nothing to normalise in {counted(len(empty), 'sample')}: {some(empty)}.")
+        return found
+
+    def _scaled(self, band: np.ndarray, size: np.ndarray) -> np.ndarray:
+        """Normalise and log a band of features × patients, in place."""
+        if self.scaling == "log median":
+            band += np.nan_to_num(self.target - size)
+        elif self.scaling == "clr":
+            band = np.log(np.where(band == 0, self.floor, band) / size)
+        elif self.scaling:
+            band *= np.nan_to_num(self.target / size, nan=1)
+        if self.log:
+            np.log1p(band, out=band)
+            band /= np.log(2)
+        return band
+
+    def _applied(
+        self, data: xr.DataArray, size: np.ndarray, codes: np.ndarray | None
+    ) -> xr.DataArray:
+        if len(self.features) < data.sizes[FEATURE]:
+            data = data.isel({FEATURE: data.indexes[FEATURE].get_indexer(self.features)})
+        if codes is None and not (self.log or self.scaling):
+            return data
+
+        def of(band: np.ndarray, shifts: np.ndarray | None = None) -> np.ndarray:
+            band = self._scaled(band, size)
+            return band if shifts is None else band - shifts[:, codes]
+
+        values = map_rows(of, len(size), data.data.T, *([] if codes is None else [self.shifts])).T
+        attrs = {name: value for name, value in data.attrs.items() if name != "kind"}
+        return data.copy(data=values).drop_attrs(deep=False).assign_attrs(attrs)
+
+
+def learn(
+    data: Table,
+    *,
+    normalize: str | None = None,
+    keep: np.ndarray | None = None,
+    log: bool = False,
+    batch: Any = None,
+    top_variable: int | None = None,
+) -> tuple[Preparation, xr.DataArray]:
+    """The preparation of a cohort, and the cohort prepared. `keep` is a mask of its features."""
+    data = as_samples(data)
+    if normalize is not None:
+        one_of("normalize", normalize, NORMALIZATIONS)
+    if top_variable is not None:
+        whole_number("top_variable", top_variable, least=1)
+    codes, batches = (None, []) if batch is None else _batches(batch, data.indexes[SAMPLE])
+    # A log ratio is a log already, and the batch effects of counts are only additive in logs.
+    log = normalize != "clr" and bool(log or (normalize == "counts" and batches))
+    chosen = data if keep is None else data.isel({FEATURE: keep})
+    with recording() as notes:
+        found = Preparation(chosen.indexes[FEATURE].tolist(), log, batches=batches)
+        found, size = _normalized(found, data if normalize else chosen, normalize)
+        if log:
+            note("Transformed the values to log2(x + 1).")
+        found = _by_feature(found, chosen, size, codes, top_variable)
+        prepared = found._applied(chosen, size, codes)
+    return found, prepared.assign_attrs({NOTES: [*data.attrs.get(NOTES, []), *notes]})
+
+
+def _normalized(
+    found: Preparation, data: xr.DataArray, normalize: str | None
+) -> tuple[Preparation, np.ndarray]:
+    """Add what brings the patients to one size, and return their sizes too."""
+    if not (normalize or found.log):
+        return found, found._sizes(data)
+    survey = _survey(data, normalize, needs_positive=found.log or normalize != "median")
+    if (are_logs := _are_logs(survey)) and (found.log or normalize == "counts"):
+        note(
+            f"The values reach only {survey['high'].max():.3g} and look like logs already. If they "
+            f"are, leave out {'`log` (--log)' if found.log else '`normalize` (--normalize)'}."
+        )
+    if normalize is None:
+        return found, found._sizes(data)
+    if not (are_logs or survey["positive"].any()):
+        raise InputError("`normalize` (--normalize) found no value above 0 in the table.")
+    scaling = "log median" if normalize == "median" and are_logs and not found.log else normalize
+    reference, present = found.reference, survey[survey["positive"] > 0]
+    if normalize == "counts":
+        # TMM skips zeros, so it mistakes the depth where chance makes most small counts 0.
+        seen, positive, total = present[["seen", "positive", "total"]].sum()
+        is_sparse = positive < seen / 2 and total < 20 * positive
+        scaling = "depth" if is_sparse else "tmm"
+        means = (survey["total"] / survey["seen"]).fillna(0).to_numpy()
+        reference = means if is_sparse else _typical(data, means > 0)
+    found = replace(
+        found,
+        scaling=scaling,
+        measured=data.indexes[FEATURE].tolist(),
+        reference=reference,
+        floor=float(present["least"].min() / 2) if scaling == "clr" else 0.0,
+    )
+    size = found._sizes(data)
+    target = np.nanmean(size) if scaling == "log median" else np.exp(np.nanmean(np.log(size)))
+    note(_SCALINGS[scaling])
+    return replace(found, target=float(target)), size
+
+
+def _survey(data: xr.DataArray, scaling: str | None, *, needs_positive: bool) -> pd.DataFrame:
+    """What each feature's values are like. Those that the steps cannot take are refused."""
+
+    def of(band: np.ndarray) -> list[np.ndarray]:
+        positive = np.where(band > 0, band, np.nan)
+        ends = np.fmin.reduce(band, 1), np.fmax.reduce(band, 1), np.fmin.reduce(positive, 1)
+        counts = (band == band, band > 0, band > np.floor(band))
+        return [*ends, np.nansum(band, axis=1), *(np.count_nonzero(c, axis=1) for c in counts)]
+
+    names = ["low", "high", "least", "total", "seen", "positive", "fractions"]
+    found = pd.DataFrame(row_statistics(of, 7, data.data.T).T, data.indexes[FEATURE], names)
+    step = "`normalize` (--normalize)" if scaling else "`log` (--log)"
+    if needs_positive and len(negative := found.index[found["low"] < 0]):
+        raise InputError(
+            f"{step} needs values of at least 0, but {some(negative)} go down to "
+            f"{found['low'].min():.3g}. If they are on a log scale already, leave "
+            + ('out `log`, and normalise by "median" only.' if scaling else "it out.")
+        )
+    if scaling and len(endless := found.index[np.isinf(found[["low", "high"]]).any(axis=1)]):
+        raise InputError(f"{step} needs finite values, but {some(endless)} have infinite ones.")
+    return found
+
+
+def _are_logs(survey: pd.DataFrame) -> bool:
+    """Logs are negative, or else small fractions without the long tail of percentages."""
+    high, sums = survey["high"].max(), survey[["total", "positive", "fractions"]].sum()
+    is_even = 15 * sums["total"] > high * sums["positive"]
+    return bool(survey["low"].min() < 0 or (1 < high < 40 and sums["fractions"] and is_even))
+
+
+def _typical(counts: xr.DataArray, present: np.ndarray) -> np.ndarray:
+    """The counts of edgeR's reference: the patient whose upper quartile is most usual."""
+
+    def of(band: np.ndarray) -> list[np.ndarray]:
+        return [sizes.quantile(band.compress(present, axis=1), 0.75) / np.nansum(band, axis=1)]
+
+    quartiles = pd.Series(row_statistics(of, 1, counts.data)[0], counts.indexes[SAMPLE])
+    usual = (quartiles - quartiles.mean()).abs().sort_index().idxmin()
+    return np.nan_to_num(counts.sel({SAMPLE: usual}).values.astype(np.float64))
+
+
+def _batches(
+    batch: Any, ids: pd.Index, known: list[str] | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """Each patient's position among the batches, and their names."""
+    labels = by_sample(batch, "batch", ids).dropna().astype(str)
+    if len(lacking := ids[~ids.isin(labels.index)]):
+        raise InputError(
+            f"`batch` has no batch for {counted(len(lacking), 'sample')}: {some(lacking)}. It "
+            f"names {some(labels.index, 3) or 'none'}. Give each sample a batch, or leave it out."
+        )
+    labels = labels.reindex(ids)
+    if known is None and len(lone := labels[~labels.duplicated(keep=False)]):
+        raise InputError(
+            f"`batch` leaves {some(lone.index)} alone in {some(lone)}, and a batch of one would "
+            "lose all that sets its sample apart. Join such batches, or leave the samples out."
+        )
+    names = sorted(labels.unique()) if known is None else known
+    if ((codes := pd.Index(names).get_indexer(labels)) < 0).any():
+        raise InputError(
+            f"The cohort had no batch {some(labels[codes < 0].unique())}, given for "
+            f"{some(ids[codes < 0])}. Its batches were {some(names) or 'not given'}."
+        )
+    return codes, names
+
+
+def _by_feature(
+    found: Preparation,
+    data: xr.DataArray,
+    size: np.ndarray,
+    codes: np.ndarray | None,
+    count: int | None,
+) -> Preparation:
+    """Add the batches' shifts, and keep the `count` features that vary most within batches."""
+    total = len(found.features)
+    count = min(count or total, total)
+    if codes is None and count == total:
+        return found
+    groups = np.zeros(len(size), int) if codes is None else codes
+    order, members = groups.argsort(kind="stable"), np.bincount(groups)
+    starts = members.cumsum() - members
+
+    def of(band: np.ndarray) -> list[np.ndarray]:
+        band = found._scaled(band, size).take(order, axis=1)
+        seen = np.isfinite(band)
+        counts = np.add.reduceat(seen, starts, axis=1, dtype=np.int64)
+        means = np.add.reduceat(np.where(seen, band, 0), starts, axis=1) / counts
+        band -= means.repeat(members, axis=1)
+        variances = np.nansum(band * band, axis=1) / (counts.sum(axis=1) - 1).clip(1)
+        # As in limma, the batches meet at the mean of their means, whatever their sizes.
+        return [variances, *np.nan_to_num(means - _means(means)[:, None]).T]
+
+    statistics = row_statistics(of, 1 + len(members), data.data.T)
+    kept = np.sort(np.argsort(-statistics[0], kind="stable")[:count])
+    if codes is not None:
+        note(f"Removed the differences in mean between the batches {some(found.batches)}.")
+    if count < total:
+        note(f"Kept the {count:,} most variable of {total:,} features.")
+    shifts = found.shifts if codes is None else statistics[1:, kept].T
+    return replace(found, features=data.indexes[FEATURE][kept].tolist(), shifts=shifts)
+
+
+def _means(values: np.ndarray) -> np.ndarray:
+    """Each row's mean, without `nanmean`'s warning about a row of gaps."""
+    return np.nansum(values, axis=1) / (~np.isnan(values)).sum(axis=1)
