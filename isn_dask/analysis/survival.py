@@ -1,4 +1,4 @@
-"""Survival by subtype: Kaplan-Meier curves and the log-rank test.
+"""Survival by subtype: Kaplan-Meier curves, the log-rank test and hazard ratios.
 
 `labels`, `time` and `event` are Series joined by sample id, or plain arrays in one order. An event
 is 1 and a censored time 0. Samples that lack any of the three are left out and reported.
@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from isn_dask.analysis import hazards
 from isn_dask.errors import InputError
 from isn_dask.kernels.logrank import logrank_sums
-from isn_dask.notes import counted, some
+from isn_dask.notes import counted, note, recording, some
 from isn_dask.options import whole_number
 from isn_dask.patients.joining import join_values
 
-__all__ = ["LogRank", "kaplan_meier", "logrank"]
+__all__ = ["Cox", "LogRank", "cox", "kaplan_meier", "logrank"]
 
 _NORMAL_95 = 1.959963984540054
 _BATCH = 2**20  # values held for a batch of permutations
+_MOST_LEVELS = 200  # of the labels or a covariate, in a Cox model
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,103 @@ def kaplan_meier(labels: Any, time: Any, event: Any) -> pd.DataFrame:
     return pd.DataFrame(curves).rename_axis(["subtype", "time"]).reset_index()
 
 
+@dataclass(frozen=True)
+class Cox:
+    """The result of `cox`: the likelihood-ratio test of the labels, and the hazard ratios.
+
+    `table` has a row for each `term` ("subtype" or a covariate) and `level` ("" for a number):
+    `samples`, `events`, `hazard_ratio`, its 95% interval `lower` to `upper`, and Wald's `pvalue`.
+    """
+
+    statistic: float
+    pvalue: float
+    df: int
+    samples: int
+    events: int
+    table: pd.DataFrame = field(repr=False, compare=False)
+    notes: list[str] = field(repr=False, compare=False)
+
+
+def cox(labels: Any, time: Any, event: Any, *, covariates: Any = None) -> Cox:
+    """Hazard ratios between groups, adjusted for covariates, as R's `coxph` gives them.
+
+    `covariates` is a DataFrame, dict or Series by sample. A number's ratio is for one unit. Labels
+    and other covariates are compared with their first level that has an event, in sorted order or
+    that of a Categorical; its row has the ratio 1 and no interval. A ratio with no finite estimate,
+    as for a group without events, is 0 or inf, and that of a redundant covariate is NaN.
+
+    >>> import isn_dask as isn
+    >>> cohort = isn.simulate.cohort(90, 20)
+    >>> time, event = cohort.survival["time"], cohort.survival["event"]
+    >>> result = isn.survival.cox(cohort.subtypes, time, event)
+    >>> result.df, len(result.table.loc["subtype"])
+    (2, 3)
+    """
+    from scipy.special import chdtrc, ndtr
+
+    is_labelled = isinstance(covariates, pd.DataFrame | pd.Series | dict)
+    given = covariates if isinstance(covariates, dict) else pd.DataFrame(covariates)
+    columns = {f"covariates[{k!r}]": v if is_labelled else v.to_numpy() for k, v in given.items()}
+    with recording() as notes:
+        cohort = _cohort(labels, time, event, **columns)
+        time, event = cohort["time"].to_numpy(), cohort["event"].to_numpy()
+        titles = [f"{name} (covariate)" if name == "subtype" else str(name) for name in given]
+        terms = [_term(a, cohort[b], event) for a, b in zip(titles, columns, strict=True)]
+        terms.append(_term("subtype", cohort["labels"].astype("category"), event))
+        table, x = pd.concat(rows for rows, _ in terms), np.hstack([own for _, own in terms])
+        is_free = table.pop("is_free").to_numpy()
+        adjusted = x.shape[1] - terms[-1][1].shape[1]
+        null, alone, full = (
+            hazards.fit(own, time, event) for own in (x[:, :adjusted], x[:, adjusted:], x)
+        )
+        df = int((~np.isnan(full.coefficients[adjusted:])).sum())
+        if df < (~np.isnan(alone.coefficients)).sum():
+            raise InputError(
+                f"The covariates ({some(titles)}) determine a subtype, so its hazard cannot "
+                "be told from theirs. Leave out the one that does."
+            )
+        beta, error = np.zeros(len(table)), np.full(len(table), np.nan)
+        beta[is_free], error[is_free] = full.coefficients, full.errors
+        names = table.index.map(lambda row: " ".join(row).strip())
+        if len(lost := names[np.isnan(beta)]):
+            note(f"Left {some(lost)} out of the Cox model, as adding nothing to the rest.")
+        if len(endless := names[np.isinf(beta)]):
+            note(
+                f"No finite hazard ratio fits {some(endless)}: it has no events, or has them first."
+            )
+    with np.errstate(over="ignore"):
+        for name, side in (("hazard_ratio", 0), ("lower", -error), ("upper", error)):
+            table[name] = np.exp(beta + _NORMAL_95 * side)
+    table["pvalue"] = 2 * ndtr(-abs(beta / error))
+    table = table.iloc[np.roll(np.arange(len(table)), len(terms[-1][0]))]  # the subtypes first
+    statistic = max(0.0, 2 * (full.risk_sets.loglik - null.risk_sets.loglik))
+    pvalue = float(chdtrc(df, statistic)) if df else 1.0
+    return Cox(statistic, pvalue, df, len(cohort), int(event.sum()), table, notes)
+
+
+def _term(name: str, values: pd.Series, event: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
+    """A term's rows of the table, and a column of the model for each one that `is_free`."""
+    if (values := values.infer_objects()).dtype.kind in "iuf":
+        x, levels = values.to_numpy(np.float64)[:, None], [""]
+        if not np.isfinite(x).all():
+            raise InputError(f"The covariate {name!r} has infinite values. Make them NaN.")
+        rows = pd.DataFrame({"samples": [len(x)], "events": int(event.sum()), "is_free": True})
+    else:
+        codes, levels = pd.factorize(values, sort=True)
+        if len(levels) > _MOST_LEVELS or len(levels) == len(values):
+            raise InputError(
+                f"{name!r} has {len(levels):,} levels among {counted(len(values), 'sample')} "
+                f"({some(levels, 3)}), too many for a Cox model. If it is a measurement, give it "
+                "as a covariate of numbers; if it is an id, leave it out."
+            )
+        events = np.bincount(codes, event).astype(int)
+        is_free = np.arange(len(levels)) != (events > 0).argmax()
+        x = codes[:, None] == np.flatnonzero(is_free)
+        rows = pd.DataFrame({"samples": np.bincount(codes), "events": events, "is_free": is_free})
+    index = pd.MultiIndex.from_product([[name], list(map(str, levels))], names=["term", "level"])
+    return rows.set_axis(index), x.astype(np.float64)
+
+
 def durations(time: pd.Series) -> pd.Series:
     """Times as they are, with time spans as days. Dates are refused."""
     if time.dtype.kind == "M":
@@ -117,8 +216,8 @@ def durations(time: pd.Series) -> pd.Series:
     return time / pd.Timedelta(days=1) if time.dtype.kind == "m" else time
 
 
-def _cohort(labels: Any, time: Any, event: Any) -> pd.DataFrame:
-    cohort = join_values(labels=labels, time=time, event=event)
+def _cohort(labels: Any, time: Any, event: Any, **others: Any) -> pd.DataFrame:
+    cohort = join_values(labels=labels, time=time, event=event, **others)
     if cohort.empty:
         raise InputError("No sample has a label, a time and an event.")
     cohort["time"] = durations(cohort["time"])

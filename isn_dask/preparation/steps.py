@@ -105,8 +105,9 @@ class Preparation:
             return band if shifts is None else band - shifts[:, codes]
 
         values = map_rows(of, len(size), data.data.T, *([] if codes is None else [self.shifts])).T
-        attrs = {name: value for name, value in data.attrs.items() if name != "kind"}
-        return data.copy(data=values).drop_attrs(deep=False).assign_attrs(attrs)
+        prepared = data.copy(deep=False, data=values)
+        prepared.attrs.pop("kind", None)  # they are no longer genotypes
+        return prepared
 
 
 def learn(
