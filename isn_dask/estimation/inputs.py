@@ -1,7 +1,6 @@
-"""From the tables and sets that `networks` is given to a cohort, with a note of every decision."""
+"""From the tables and sets that `networks` is given to measurements, noting every decision."""
 
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,12 @@ from isn_dask.blocks.matrices import as_index, as_key, cut, digest
 from isn_dask.blocks.resources import Budget
 from isn_dask.errors import InputError
 from isn_dask.estimation.measurements import IMPUTATIONS, Measurements, by_feature, snapshot
-from isn_dask.estimation.metrics.choice import Method
-from isn_dask.estimation.metrics.nodes import LEAST_BACKGROUND, rows_of
+from isn_dask.estimation.metrics.choice import Choice
+from isn_dask.estimation.metrics.nodes import LEAST_BACKGROUND
 from isn_dask.estimation.screening import Screened, recognise_calls, screen
 from isn_dask.estimation.sets import in_sets, members, restricted
 from isn_dask.notes import counted, note, some
+from isn_dask.options import fraction, one_of
 from isn_dask.schema import FEATURE, SAMPLE
 
 COMPARED_FEATURES = 500  # at a time, between a new sample and its namesake in the reference
@@ -24,18 +24,19 @@ TELLING_FEATURES = 10  # on fewer, two samples may be equal by chance
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """A cohort, with its ids and what is known of its values."""
+    """Measurements, with their ids and what is known of their values."""
 
-    cohort: Measurements
+    measurements: Measurements
     nodes: pd.Index
     sets: pd.DataFrame | None
-    kept: np.ndarray  # the cohort's columns among the features that were screened
+    kept: np.ndarray  # their columns among the features that were screened
     everyone: Screened  # the reference, if there is one, and then the data
     background: Screened
 
-    def report(self, nodes: np.ndarray, method: Method) -> bool:
+    def report(self, nodes: np.ndarray, choice: Choice) -> bool:
         """Report on the features of `nodes`. Returns whether gaps remain in their background."""
-        used, impute, pooled = self._features(nodes), self.cohort.impute, self.sets is not None
+        used, pooled = self._features(nodes), self.sets is not None
+        impute, reference = self.measurements.impute, self.measurements.reference_size
         if impute != "none":
             value = "commonest value" if impute == "mode" else impute
             consequence = f"Each was filled with its feature's {value}."
@@ -47,7 +48,7 @@ class Inputs:
             )
         self.everyone.report_gaps(used, consequence)
         gappy = self.background.gappy(used)
-        if method.measure and method.measure.is_correlation and not self.cohort.reference_size:
+        if choice.measure and choice.measure.is_correlation and not reference:
             self.background.report_lone(
                 np.setdiff1d(used, gappy) if impute == "mean" else used,
                 "their pairs are not pooled" if pooled else "their edges are NaN",
@@ -68,9 +69,7 @@ class Inputs:
             )
 
     def _features(self, nodes: np.ndarray) -> np.ndarray:
-        sets = self.cohort.sets
-        columns = nodes if sets is None else np.unique(sets.values[rows_of(sets.bounds, nodes)[0]])
-        return self.kept[columns]
+        return self.kept[self.measurements.columns(nodes)]
 
 
 def gather(
@@ -82,10 +81,8 @@ def gather(
     limit: Budget,
 ) -> Inputs:
     """Check the values, and choose the features and nodes."""
-    if impute is not None and impute not in IMPUTATIONS:
-        raise InputError(f"Unknown imputation {impute!r}. Choose from {', '.join(IMPUTATIONS)}.")
-    if not (isinstance(min_observed, Real) and 0 <= float(min_observed) <= 1):
-        raise InputError(f"min_observed is a share from 0 to 1, not {min_observed!r}.")
+    one_of("impute", "none" if impute is None else impute, IMPUTATIONS)
+    fraction("min_observed", min_observed)
     tables = [data] if reference is None else [reference, data]
     _check_sizes(tables)
     features = _shared_features(data, reference)
@@ -114,8 +111,8 @@ def gather(
     impute = impute or ("mode" if calls else "none")
     token = digest(everyone.token, samples, features[kept], impute, *(grouping or ()))
     table = everyone.table.take(columns=as_index(kept))
-    cohort = Measurements(table, token, grouping, reference_size, bool(everyone.missing), impute)
-    return Inputs(cohort, nodes, sets, kept, everyone, background)
+    found = Measurements(table, token, grouping, reference_size, bool(everyone.missing), impute)
+    return Inputs(found, nodes, sets, kept, everyone, background)
 
 
 def _check_sizes(tables: list[xr.DataArray]) -> None:

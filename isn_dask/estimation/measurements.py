@@ -46,10 +46,15 @@ class Measurements:
     def n_nodes(self) -> int:
         return self.table.shape[1] if self.sets is None else len(self.sets.bounds) - 1
 
-    def measurements(self, nodes: np.ndarray) -> np.ndarray:
+    def sizes(self, nodes: np.ndarray) -> np.ndarray:
         """How many values `read` gives for each of these nodes."""
         sizes = np.ones(len(nodes), int) if self.sets is None else np.diff(self.sets.bounds)[nodes]
         return sizes * self.table.shape[0]
+
+    def columns(self, nodes: np.ndarray) -> np.ndarray:
+        """The features that these nodes are made of."""
+        sets = self.sets
+        return nodes if sets is None else np.unique(sets.values[rows_of(sets.bounds, nodes)[0]])
 
     def read(self, nodes: np.ndarray) -> Any:
         """The sorted `nodes` as (nodes, samples) float64, or the `Members` of sets.
@@ -57,17 +62,33 @@ class Measurements:
         The caller must not change them.
         """
         if self.sets is None:
-            return self._features(nodes)
+            return self.features(nodes)
         rows, bounds = rows_of(self.sets.bounds, nodes)
         features, positions = np.unique(self.sets.values[rows], return_inverse=True)
-        return Members(self._features(features)[as_key(as_index(positions))], bounds)
+        return Members(self.features(features)[as_key(as_index(positions))], bounds)
 
-    def _features(self, features: np.ndarray) -> np.ndarray:
+    def features(self, features: np.ndarray) -> np.ndarray:
+        """The same for columns of the table, whatever the nodes are."""
         values = by_feature(self.table, as_index(features), (MISSING_CALL,) if self.coded else ())
         if self.impute == "none" or not (gaps := np.isnan(values)).any():
             return values
         fill = typical(values[:, : self.reference_size or None], self.impute)
         return np.where(gaps, fill[:, None], values)
+
+
+class Values(Blocks):
+    """The samples × features of some measurements, decoded and imputed."""
+
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, measurements: Measurements) -> None:
+        self.measurements, table = measurements, measurements.table
+        self.shape, self.locations = table.shape, table.blocks.locations
+        self.token = digest("measurements", measurements.token, table.shape)
+        self.block_shape = (self.shape[0], max(64, 2**18 // self.shape[0]))
+
+    def fill(self, band: Index, rows: Index, out: np.ndarray) -> None:
+        out[...] = self.measurements.features(as_array(band)).T[as_key(rows)]
 
 
 def by_feature(table: Window, features: Index, missing: tuple[int, ...] = ()) -> np.ndarray:

@@ -15,16 +15,18 @@ from isn_dask.blocks.matrices import Index, Window, as_index, as_key
 from isn_dask.blocks.resources import budget
 from isn_dask.errors import InputError
 from isn_dask.estimation.dataset import FORMAT_VERSION, networks_dataset
-from isn_dask.estimation.definition import define, make_recipe
+from isn_dask.estimation.definition import Definition
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.estimation.inputs import gather
-from isn_dask.estimation.metrics.choice import Method
+from isn_dask.estimation.methods import recipe_of, surveyed
+from isn_dask.estimation.metrics.choice import Choice
 from isn_dask.estimation.metrics.custom import Function
 from isn_dask.estimation.metrics.pooling import Pool
 from isn_dask.estimation.recipe import Recipe
 from isn_dask.estimation.scaffold import match
 from isn_dask.estimation.sets import as_sets
 from isn_dask.notes import counted, note, recording, some
+from isn_dask.options import one_of
 from isn_dask.schema import (
     NOTES,
     POPULATION,
@@ -88,9 +90,8 @@ def networks(
     """
     if dtype not in ("float32", "float64", np.float32, np.float64, float):
         raise InputError(f"dtype is float32 or float64, not {dtype!r}.")
-    if device not in DEVICES:
-        raise InputError(f"Unknown device {device!r}. Choose from {', '.join(DEVICES)}.")
-    method = _method(metric, pool, score, sets is not None, reference is not None)
+    one_of("device", device, DEVICES)
+    choice = _choice(metric, pool, score, sets is not None, reference is not None)
     limit, data = budget(memory), as_samples(data)
     reference = None if reference is None else as_samples(reference)
     rows = _rows(data.indexes[SAMPLE], samples)
@@ -101,28 +102,28 @@ def networks(
         grouping = None if sets is None else as_sets(sets)
         inputs = gather(data, reference, grouping, impute, min_observed, limit)
         edges = AllPairs(len(inputs.nodes)) if scaffold is None else match(scaffold, inputs.nodes)
-        gaps = inputs.report(edges.used, method)
-    if method.measure and not method.measure.is_correlation:
+        gaps = inputs.report(edges.used, choice)
+    if choice.measure and not choice.measure.is_correlation:
         inputs.check_products(edges.used, np.dtype(dtype))
 
-    recipe = make_recipe(inputs.cohort, edges, method, gaps, np.dtype(dtype), device, limit)
-    ids = inputs.everyone.samples, inputs.everyone.features[inputs.kept]
-    recipe.definition = define(recipe, method, gaps, *ids, inputs.sets)
+    ids = inputs.everyone.samples, inputs.everyone.features[inputs.kept], inputs.sets
+    definition = Definition(inputs.measurements, *ids, edges, gaps, choice, np.dtype(dtype))
+    recipe = recipe_of(surveyed(definition, inputs.measurements), device, limit)
     attrs = {
         "format_version": FORMAT_VERSION,
         "isn_dask_version": __version__,
-        **method.attributes,
+        **choice.attributes,
         "nodes": "features" if sets is None else "sets",
         "edges": "all pairs" if scaffold is None else "scaffold",
         "background": "cohort" if reference is None else "reference",
         "cohort_size": len(inputs.background.samples),
-        "impute": inputs.cohort.impute,
+        "impute": inputs.measurements.impute,
         "min_observed": float(min_observed),
         "dtype": recipe.dtype.name,
         NOTES: [*(text for texts in earlier for text in texts), *notes],
     }
     # A function that cannot work fails here, not on a worker.
-    if method.functions and np.isnan(recipe.band(range(1)).population[0]) and not gaps:
+    if choice.functions and np.isnan(recipe.band(range(1)).population[0]) and not gaps:
         note("Your function gives NaN for the first edge. Its arrays are (samples, features).")
     chosen = data.indexes[SAMPLE][as_key(rows)]
     return networks_dataset(lazy_arrays(recipe, rows), chosen, inputs.nodes, attrs)
@@ -139,18 +140,18 @@ def lazy_arrays(recipe: Recipe, rows: Index | None = None) -> dict[str, Any]:
     }
 
 
-def _method(metric: Any, pool: Any, score: str, has_sets: bool, has_reference: bool) -> Method:
+def _choice(metric: Any, pool: Any, score: str, has_sets: bool, has_reference: bool) -> Choice:
     if has_sets and pool is None:
         raise InputError("Sets need a `pool`: mean, max, max_abs or a function.")
     if not has_sets and pool not in ("mean", None):
         raise InputError("`pool` (--pool) joins the features of two sets, so it needs `sets`.")
-    method = Method(metric, pool if has_sets else None, score).frozen()
+    choice = Choice("lioness", metric, pool if has_sets else None, score).frozen()
     if score != "lioness" and not has_reference:
         raise InputError(
             f"The score {score!r} sets new samples against a cohort: give that as `reference` "
             "(--reference)."
         )
-    return method
+    return choice
 
 
 def _rows(ids: pd.Index, samples: Iterable[Any] | None) -> Index:

@@ -1,4 +1,4 @@
-"""Networks that are defined but not computed: a cohort, its edges and a metric."""
+"""Networks that are defined but not computed: measurements, their edges and a metric."""
 
 import importlib
 import threading
@@ -15,9 +15,9 @@ from isn_dask.blocks.execute import active_client
 from isn_dask.blocks.matrices import ArrayBlocks, Blocks, Group, Index, as_array, digest
 from isn_dask.blocks.resources import Budget, task_count
 from isn_dask.errors import InputError
-from isn_dask.estimation.edges import AllPairs, Edges
-from isn_dask.estimation.measurements import Measurements
-from isn_dask.estimation.metrics import Metric
+from isn_dask.estimation.definition import Definition
+from isn_dask.estimation.edges import AllPairs
+from isn_dask.estimation.metrics.record import Metric
 from isn_dask.estimation.statistics import NodeStatistics, bytes_to_prepare
 from isn_dask.notes import size_text
 
@@ -40,22 +40,15 @@ class Band:
 class Recipe(Blocks):
     """The (sample, edge) weights, computed on demand."""
 
-    definition: Any = None  # what a compact store keeps; it stays on the client
+    definition: Definition | None = None  # it stays on the client
     _node_statistics: NodeStatistics | None
 
-    def __init__(
-        self,
-        cohort: Measurements,
-        edges: Edges,
-        metric: Metric,
-        dtype: np.dtype,
-        device: str,
-        limit: Budget,
-    ) -> None:
-        self.cohort, self.edges, self.metric, self.device = cohort, edges, metric, device
-        self.shape, self.dtype = (cohort.n_samples, len(edges)), dtype
-        self.token = digest(cohort.token, edges.token, metric.token, dtype.name)
-        self.cost, self.locations = metric.cost, cohort.table.blocks.locations
+    def __init__(self, definition: Definition, metric: Metric, device: str, limit: Budget) -> None:
+        self.definition, self.metric, self.device, self.limit = definition, metric, device, limit
+        self.measurements, self.edges = definition.measurements, definition.edges
+        self.shape, self.dtype = (self.measurements.n_samples, len(self.edges)), definition.dtype
+        self.token = digest(self.measurements.token, self.edges.token, metric.name, self.dtype.name)
+        self.cost, self.locations = metric.cost, self.measurements.table.blocks.locations
         if device == "gpu" and metric.gpu is None:
             raise InputError(
                 f"There is no GPU kernel for {metric.name} with these options or this data. "
@@ -96,7 +89,7 @@ class Recipe(Blocks):
 
     def piece_width(self, n_rows: int, on_device: bool = False) -> int:
         if on_device and self._on_gpu():
-            room = min(GPU_PIECE_BYTES, _gpu().free_bytes() // (8 * self._threads))
+            room = min(GPU_PIECE_BYTES, _gpu().free_bytes() // (8 * self.limit.threads))
             return max(1, room // (n_rows * self.dtype.itemsize + EDGE_BYTES))
         width = super().piece_width(n_rows)
         if isinstance(self.edges, AllPairs) or not self._splits_samples:
@@ -123,20 +116,20 @@ class Recipe(Blocks):
                 if metric.gpu is not None and self._on_gpu():
                     metric, room = metric.gpu(), _gpu().free_bytes() / 2
                     keep_all = keep_all and self._statistics_bytes <= room
-                    working = min(working, room / self._threads)
+                    working = min(working, room / self.limit.threads)
                 self._node_statistics = NodeStatistics(
-                    self.cohort, self.edges, metric, keep_all, working
+                    self.measurements, self.edges, metric, keep_all, working
                 )
             return self._node_statistics
 
     def _fit_into(self, limit: Budget) -> None:
         """Choose what to keep in memory and the size of blocks, or refuse."""
-        (n, n_edges), table = self.shape, self.cohort.table.blocks
+        (n, n_edges), table = self.shape, self.measurements.table.blocks
         dense = isinstance(self.edges, AllPairs)
         self.held_bytes = (table.array.nbytes if isinstance(table, ArrayBlocks) else 0) + (
             0 if dense else 8 * n_edges
         )
-        node_bytes = self.cohort.measurements(self.edges.used) * bytes_to_prepare(self.metric)
+        node_bytes = self.measurements.sizes(self.edges.used) * bytes_to_prepare(self.metric)
         least = LEAST_TASK_BYTES + 4 * node_bytes.max()
         spare = limit.spare(self.held_bytes)
         if spare < least * limit.threads:
@@ -149,7 +142,7 @@ class Recipe(Blocks):
         for_task = limit.spare(self.held_bytes) / limit.threads
         self._working_bytes = min(for_task / 2, 2**29, node_bytes.sum())
         self._splits_samples = self.metric.by_sample and self._may_keep_all
-        self._statistics_bytes, self._threads = node_bytes.sum(), limit.threads
+        self._statistics_bytes = node_bytes.sum()
 
         wanted = parse_bytes(dask.config.get("isn_dask.block_bytes", "128MiB"))
         column_bytes = n * self.dtype.itemsize + EDGE_BYTES

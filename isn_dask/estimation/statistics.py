@@ -10,7 +10,7 @@ import numpy as np
 from isn_dask.blocks.threads import while_others_wait
 from isn_dask.estimation.edges import NODE, Edges
 from isn_dask.estimation.measurements import Measurements
-from isn_dask.estimation.metrics import Metric
+from isn_dask.estimation.metrics.record import Metric
 
 READ_BYTES = 16  # for each measurement on its way in: as stored, and as float64
 
@@ -35,13 +35,13 @@ class NodeStatistics:
 
     def __init__(
         self,
-        cohort: Measurements,
+        measurements: Measurements,
         edges: Edges,
         metric: Metric,
         may_keep_all: bool,
         working_bytes: float,
     ) -> None:
-        self.cohort, self.edges, self.metric = cohort, edges, metric
+        self.measurements, self.edges, self.metric = measurements, edges, metric
         self.may_keep_all, self.working_bytes = may_keep_all, working_bytes
         self._lock, self._last = threading.Lock(), threading.local()
         self._all: tuple[Any, np.ndarray | None] | None = None
@@ -58,7 +58,7 @@ class NodeStatistics:
             nodes = np.flatnonzero(touched)
             self._requested += len(nodes)
             if not self.may_keep_all or 4 * self._requested < len(self.edges.used):
-                size = self.cohort.measurements(nodes).sum()
+                size = self.measurements.sizes(nodes).sum()
                 if len(source) > 1 and size * bytes_to_prepare(self.metric) > self.working_bytes:
                     half = len(source) // 2
                     yield from self.for_pairs(source[:half], target[:half], at)
@@ -76,7 +76,7 @@ class NodeStatistics:
         # A band's population edges and then its weights ask for the same nodes.
         if not np.array_equal(getattr(self._last, "nodes", ()), nodes):
             vars(self._last).clear()
-            self._last.statistics = self.metric.prepare(self.cohort.read(nodes))
+            self._last.statistics = self.metric.prepare(self.measurements.read(nodes))
             self._last.nodes = nodes
         return self._last.statistics
 
@@ -87,7 +87,7 @@ class NodeStatistics:
                 used = self.edges.used
                 renumber = None if len(used) == self.edges.n_nodes else self._numbers(used)
                 with while_others_wait():
-                    self._all = self.metric.prepare(self.cohort.read(used)), renumber
+                    self._all = self.metric.prepare(self.measurements.read(used)), renumber
             return self._all
 
     def _numbers(self, nodes: np.ndarray) -> np.ndarray:

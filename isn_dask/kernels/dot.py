@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isn_dask.kernels import pearson
-
 
 class Statistics(NamedTuple):
     """Everything that the weights need from m features of N samples."""
@@ -16,19 +14,10 @@ class Statistics(NamedTuple):
     x: Any  # (m, N)
     u: Any  # (N, m)
     b: Any  # (N, m)
+    terms: Any
 
 
 def prepare(values: np.ndarray) -> Statistics:
     """Statistics of the rows of `values`, (m, N) float64."""
     b = np.multiply(values.T, np.sqrt(values.shape[1] - 1), order="C")
-    return Statistics(values, np.zeros(b.shape), b)
-
-
-def population(statistics: Statistics, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The product of each pair over all samples."""
-    return pearson.row_products(statistics.x, source, target)
-
-
-def weights(statistics: Statistics, *pairs_and_output: np.ndarray) -> None:
-    """As `pearson.weights`."""
-    pearson.factored_weights(statistics.u, statistics.b, *pairs_and_output)
+    return Statistics(values, np.zeros(b.shape), b, np.ones((len(b), 3)))

@@ -1,8 +1,12 @@
-"""LIONESS weights of the Pearson correlation, e = N·r(all) − (N−1)·r(all but q).
+"""Weights that mix Pearson's correlation r with the one that counts sample q otherwise.
 
-With z a centred feature of length 1, once for each sample q and feature j:
+With z a centred feature of length 1, and a `Formula` that gives each sample its γ and w:
 
-    h = z²·N/(N−1)      s = √(1−h)      u = (N−1)·h / (s·(1+s))      b = √N·z / s
+    a = 1/√(1 + γ·z²)        e = (1−w)·r + w·a_j·a_k·(r + γ·z_j·z_k)
+
+Once for each sample q and feature j, that is rearranged so that no digits cancel:
+
+    h = −γ·z²      s = √(1−h)      u = −w·h / (s·(1+s))      b = √|wγ|·z / s
 
 and then every weight is `edge_weight` of r and the two features' u and b. No sum is ever
 subtracted from, so offsets cost no digits. Only a sample that holds nearly all of a feature's
@@ -20,61 +24,89 @@ LEAST_REMAINDER = 0.05  # of 1−h. Below 1/3, at most one sample of a feature c
 SHORTEST_RUN = 8  # the mean run of consecutive targets from which vector loops beat gathers
 
 
+class Formula(NamedTuple):
+    """What a network method decides, with one number for each sample."""
+
+    kappa: np.ndarray  # the sample counts as the others' sums of squares plus κ·z·zᵀ, for κ ≥ 0
+    w: np.ndarray  # the share of the correlation that this gives
+
+    @classmethod
+    def lioness(cls, n: int) -> "Formula":
+        """e = N·r(all) − (N−1)·r(all but q)."""
+        return cls(np.zeros(n), np.full(n, 1.0 - n))
+
+    @property
+    def gamma(self) -> np.ndarray:
+        """The multiple of the sample's z·zᵀ that is added to r."""
+        return self.kappa - len(self.w) / (len(self.w) - 1)
+
+    @property
+    def c(self) -> np.ndarray:
+        """The share of r itself."""
+        return 1 - self.w
+
+
 class Statistics(NamedTuple):
     """Everything that the weights need from m features of N samples."""
 
     z: Any  # (m, N)
     u: Any  # (N, m)
     b: Any  # (N, m)
+    terms: Any  # (N, 3): −1/w, the sign of wγ, and √κ
     extreme: Any  # (m,) the sample that needs direct care, or -1
     slot: Any  # (m,) where such a feature is in `z_without`
-    z_without: Any  # z of the other samples alone, 0 at the extreme one; NaN if they are all equal
+    z_without: Any  # its z with that sample counted as κ says; NaN if it is then constant
 
 
 def edge_weight(r: float, uj: float, uk: float, bj: float, bk: float, inverse: float) -> float:
-    """One sample's weight on one edge, where `inverse` is 1/(N−1). CPU and GPU compile this."""
+    """One sample's weight on one edge, on either device. `inverse` is −1/w; one b has the sign."""
     return r * ((1.0 - uj) - (1.0 + uj * inverse) * uk) + bj * bk
 
 
 def extreme_weight(
-    r: float, j: int, k: int, n: int, z: Any, u: Any, extreme: Any, slot: Any, z_without: Any
+    r: float, j: int, k: int, n: int, z: Any, u: Any, terms: Any, extreme: Any, slot: Any, y: Any
 ) -> float:
     """The weight on (j, k) of feature j's extreme sample, summed directly, on either device."""
     q = extreme[j]
     without = r - r
     if extreme[k] == q:
         for i in range(n):
-            without += z_without[slot[j], i] * z_without[slot[k], i]
+            without += y[slot[j], i] * y[slot[k], i]
     else:
         for i in range(n):
-            without += z_without[slot[j], i] * z[k, i]
-        without *= 1.0 + u[q, k] / (n - 1)  # that is 1/s, which rescales z to the other samples
-    return n * r - (n - 1) * without
+            without += y[slot[j], i] * z[k, i]
+        without += y[slot[j], q] * z[k, q] * (terms[q, 2] - 1.0)
+        without *= 1.0 + u[q, k] * terms[q, 0]  # that is 1/s, which gives z the length 1 again
+    return r + (r - without) / terms[q, 0]
 
 
 _edge_weight, _extreme_weight = kernel(edge_weight), summing_kernel(extreme_weight)
 
 
-def prepare(values: np.ndarray, run: Callable[..., None] | None = None) -> Statistics:
-    """Statistics of the rows of `values`, (m, N) float64, none of them constant.
+def prepare(
+    values: np.ndarray, formula: Formula | None = None, run: Callable[..., None] | None = None
+) -> Statistics:
+    """Statistics of the rows of `values`, (m, N) float64, by default for LIONESS.
 
     `run(kernel, *arguments, entries=size)` may share the work among threads.
     """
     m, n = values.shape
+    formula = formula or Formula.lioness(n)
+    gamma, w = formula.gamma, formula.w
+    terms = np.stack([-1 / w, np.sign(w * gamma), np.sqrt(formula.kappa)], axis=1)
     z, u, b = np.empty((m, n)), np.empty((n, m)), np.empty((n, m))
     extreme = np.empty(m, np.int32)
     if run:
-        run(_factor, values, z, u, b, extreme, entries=values.size)
+        run(_factor, values, gamma, w, z, u, b, extreme, entries=values.size)
     else:
-        _factor(values, z, u, b, extreme, 0, 1)
+        _factor(values, gamma, w, z, u, b, extreme, 0, 1)
     flagged = np.flatnonzero(extreme >= 0)
     slot = np.zeros(m, np.int32)
     slot[flagged] = np.arange(len(flagged))
     z_without = np.zeros((len(flagged), n))
     if len(flagged):
-        others = np.arange(n) != extreme[flagged, None]
-        z_without[others] = unit_rows(values[flagged][others].reshape(-1, n - 1)).ravel()
-    return Statistics(z, u, b, extreme, slot, z_without)
+        _recount(values[flagged], extreme[flagged], terms, z_without)
+    return Statistics(z, u, b, terms, extreme, slot, z_without)
 
 
 def unit_rows(values: np.ndarray) -> np.ndarray:
@@ -84,9 +116,9 @@ def unit_rows(values: np.ndarray) -> np.ndarray:
     return z
 
 
-def population(statistics: Statistics, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The correlation of each pair over all samples."""
-    return row_products(statistics.z, source, target)
+def population(statistics: Any, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Each pair's measure over all samples: the product of its rows in the first statistic."""
+    return row_products(statistics[0], source, target)
 
 
 def row_products(rows: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -124,7 +156,7 @@ def weights(
     out: np.ndarray,
 ) -> None:
     """Write the weights of `samples` on the pairs into `out`, (samples, pairs)."""
-    factored_weights(statistics.u, statistics.b, source, target, r, samples, out)
+    factored_weights(statistics, source, target, r, samples, out)
     if len(statistics.z_without):
         z, u, _, *extremes = statistics
         _repair(z, u, *extremes, source, target, r, *rows_of(samples, len(u)), *_flat(out))
@@ -137,22 +169,21 @@ def rows_of(samples: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def factored_weights(
-    u: np.ndarray,
-    b: np.ndarray,
+    statistics: Any,
     source: np.ndarray,
     target: np.ndarray,
     r: np.ndarray,
     samples: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """`edge_weight` for each of `samples` and each pair, from (N, m) factors."""
-    runs = long_runs(source, target)
+    """`edge_weight` for each of `samples` and each pair, from `u`, `b` and `terms`."""
+    runs, factors = long_runs(source, target), (statistics.u, statistics.b, statistics.terms)
     if runs is None:  # unsigned indexes spare a sign check on every gather
         stops = np.append(np.flatnonzero(source[1:] != source[:-1]) + 1, len(r)).astype(np.uint64)
         ends = source.view(np.uint32), target.view(np.uint32)
-        _gather(u, b, *ends, stops, r, samples, *_flat(out))
+        _gather(*factors, *ends, stops, r, samples, *_flat(out))
     else:
-        _sweep(u, b, source, target, runs, r, samples, *_flat(out))
+        _sweep(*factors, source, target, runs, r, samples, *_flat(out))
 
 
 def _flat(out: np.ndarray) -> tuple[np.ndarray, int]:
@@ -213,8 +244,31 @@ def _unit_rows(values: np.ndarray, z: np.ndarray) -> None:
 
 
 @kernel
+def _recount(values: np.ndarray, extreme: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
+    n = values.shape[1]
+    others, unit = np.empty(n - 1), np.empty(n - 1)
+    for j, q in enumerate(extreme):
+        for i in range(n - 1):
+            others[i] = values[j, i + (i >= q)]
+        _unit(others, unit)
+        share = 1.0
+        if terms[q, 2] > 0:
+            own, length = (values[j, q] - others[0]) * (n - 1), 0.0
+            for i in range(n - 1):
+                unit[i] = unit[i] if unit[i] == unit[i] else 0.0
+                own -= others[i] - others[0]
+                length += (others[i] - others[0]) * unit[i]
+            own *= terms[q, 2] / n
+            out[j, q], share = own / np.hypot(length, own), length / np.hypot(length, own)
+        for i in range(n - 1):
+            out[j, i + (i >= q)] = unit[i] * share
+
+
+@kernel
 def _factor(
     values: np.ndarray,
+    gamma: np.ndarray,
+    w: np.ndarray,
     z: np.ndarray,
     u: np.ndarray,
     b: np.ndarray,
@@ -223,7 +277,6 @@ def _factor(
     parts: int,
 ) -> None:
     m, n = values.shape
-    ratio, root = n / (n - 1), np.sqrt(n)
     column = np.empty(256)  # as many features as stay in the cache while rows become columns
     start, stop = part * m // parts, (part + 1) * m // parts
     for first in range(start, stop, len(column)):
@@ -233,6 +286,7 @@ def _factor(
             _unit(values[j], z[j])
         for q in range(n):
             uq, bq = u[q, first:], b[q, first:]
+            ratio, gain, root = -gamma[q], -w[q], np.sqrt(abs(w[q] * gamma[q]))
             for i in range(len(found)):
                 column[i] = z[first + i, q]
             for i in range(len(found)):
@@ -240,7 +294,7 @@ def _factor(
                 plain = 1.0 - h >= LEAST_REMAINDER
                 s = np.sqrt(1.0 - h if plain else 1.0)
                 shared = 1.0 / (s * (1.0 + s))
-                uq[i] = (n - 1) * h * shared
+                uq[i] = gain * h * shared
                 bq[i] = root * column[i] * (1.0 + s) * shared
                 found[i] = found[i] if plain else q
 
@@ -276,6 +330,7 @@ def _find_runs(source: np.ndarray, target: np.ndarray, starts: np.ndarray) -> in
 def _sweep(
     u: np.ndarray,
     b: np.ndarray,
+    terms: np.ndarray,
     source: np.ndarray,
     target: np.ndarray,
     runs: np.ndarray,
@@ -284,7 +339,6 @@ def _sweep(
     out: np.ndarray,
     stride: int,
 ) -> None:
-    inverse = 1.0 / (len(u) - 1)
     first = 0
     while first < len(runs) - 1:
         # Take runs while their correlations fit the cache, but enough to reuse each sample's row.
@@ -292,11 +346,12 @@ def _sweep(
         while last < len(runs) - 1 and (last - first < 8 or runs[last] - runs[first] < 32768):
             last += 1
         for i in range(len(samples)):
-            uq, bq = u[samples[i]], b[samples[i]]
+            q = samples[i]
+            uq, bq, inverse, sign = u[q], b[q], terms[q, 0], terms[q, 1]
             for run in range(first, last):
                 e = np.uint64(runs[run])
                 k, at = np.uint64(target[e]), np.uint64(i * stride) + e
-                uj, bj = uq[source[e]], bq[source[e]]
+                uj, bj = uq[source[e]], sign * bq[source[e]]
                 for t in range(np.uint64(runs[run + 1]) - e):
                     out[at + t] = _edge_weight(r[e + t], uj, uq[k + t], bj, bq[k + t], inverse)
         first = last
@@ -306,6 +361,7 @@ def _sweep(
 def _gather(
     u: np.ndarray,
     b: np.ndarray,
+    terms: np.ndarray,
     source: np.ndarray,
     target: np.ndarray,
     stops: np.ndarray,
@@ -314,21 +370,21 @@ def _gather(
     out: np.ndarray,
     stride: int,
 ) -> None:
-    inverse = 1.0 / (len(u) - 1)
     factors = np.empty((u.shape[1], 2))
     for i in range(len(samples)):
-        uq, bq, row = u[samples[i]], b[samples[i]], out[i * stride :]
+        q, row = samples[i], out[i * stride :]
+        uq, bq, inverse, sign = u[q], b[q], terms[q, 0], terms[q, 1]
         if len(uq) > 8 * len(r):
             for e in range(len(r)):
                 j, k = source[e], target[e]
-                row[e] = _edge_weight(r[e], uq[j], uq[k], bq[j], bq[k], inverse)
+                row[e] = _edge_weight(r[e], uq[j], uq[k], sign * bq[j], bq[k], inverse)
             continue
         # Read in order, the sample's factors reach the cache far faster than by gathers.
         for j in range(len(uq)):
             factors[j, 0], factors[j, 1] = uq[j], bq[j]
         start = np.uint64(0)
         for stop in stops:  # of the edges that share a source
-            uj, bj = uq[source[start]], bq[source[start]]
+            uj, bj = uq[source[start]], sign * bq[source[start]]
             for e in range(start, stop):
                 k = target[e]
                 row[e] = _edge_weight(r[e], uj, factors[k, 0], bj, factors[k, 1], inverse)
@@ -339,6 +395,7 @@ def _gather(
 def _repair(
     z: np.ndarray,
     u: np.ndarray,
+    terms: np.ndarray,
     extreme: np.ndarray,
     slot: np.ndarray,
     z_without: np.ndarray,
@@ -354,6 +411,6 @@ def _repair(
         for j, k in ((source[e], target[e]), (target[e], source[e])):
             q = extreme[j]
             if q >= 0 and first[q] < first[q + 1]:
-                weight = _extreme_weight(r[e], j, k, len(u), z, u, extreme, slot, z_without)
+                weight = _extreme_weight(r[e], j, k, len(u), z, u, terms, extreme, slot, z_without)
                 for i in range(first[q], first[q + 1]):
                     out[order[i] * stride + e] = weight

@@ -68,7 +68,7 @@ def _check(device: str) -> tuple[str, float]:
 
     without = np.array([edges(np.delete(x, q, axis=0)) for q in range(len(x))])
     expected = len(x) * edges(x) - (len(x) - 1) * without
-    view = window_of(networks(x, dtype="float64", device=device).weight.data)
-    assert view is not None
-    error = np.abs(view.read() - expected) / np.maximum(1, np.abs(expected))
-    return view.blocks.device_name(), float(error.max())
+    window = window_of(networks(x, dtype="float64", device=device).weight.data)
+    assert window is not None
+    error = np.abs(window.read() - expected) / np.maximum(1, np.abs(expected))
+    return window.blocks.device_name(), float(error.max())

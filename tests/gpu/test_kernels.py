@@ -66,7 +66,7 @@ def test_offsets_past_32_bits(kernels, name):
     starts = np.flatnonzero(target == source + 1)
     runs = np.stack([source[starts], target[starts], np.full(m - 1, m), starts], axis=1).ravel()
     edges = (runs, m - 1, np.int64(1)) if name == "sweep" else (source, target, n_edges)
-    factors = statistics.u.ravel(), statistics.b.ravel(), m, 1 / (n - 1), samples, n
+    factors = statistics.u.ravel(), statistics.b.ravel(), statistics.terms, m, samples, n
     grid = (2, 2, 3) if name == "sweep" else (7, 2, 1)
     kernels[name].run(grid, (8, 1, 1), [*factors, *edges, r, out, stride])
     z, u, _, *extremes = statistics

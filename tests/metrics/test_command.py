@@ -98,7 +98,7 @@ def test_a_dry_run_states_the_size_and_other_networks_stay_without_overwrite(dat
     ("arguments", "message"),
     [
         ("unclear.csv", "--samples-in"),
-        ("all.tsv --metric kendall", "Unknown metric"),
+        ("all.tsv --metric kendall", "`metric` must be one of"),
         ("all.tsv --metric own.py:SCALE", "no function 'SCALE'"),
         ("all.tsv --metric absent.py:f", "absent.py"),
         ("all.tsv --sets sets.tsv --pool numpy:absent", "no function 'absent'"),

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isn_dask.estimation.metrics.measures import Measure
 from isn_dask.estimation.metrics.nodes import Associations, Estimator, tiles
-from isn_dask.estimation.metrics.pairs import Pairs, pairs
-from isn_dask.estimation.metrics.record import Metric
+from isn_dask.estimation.metrics.pairs import Pairs
+from isn_dask.estimation.metrics.record import Measure, Metric
 from isn_dask.kernels.lioness import lioness
 
 
@@ -60,7 +59,7 @@ class _Both(NamedTuple):
 
 
 def _prepare_both(measure: Measure, direct: Metric, values: np.ndarray) -> _Both:
-    general = pairs(measure, values, True)
+    general = measure.pairs(measure, values, True)
     gappy = general.presence.gappy
     if gappy.all():
         return _Both(None, general)

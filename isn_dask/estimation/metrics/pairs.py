@@ -5,28 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from isn_dask.estimation.metrics.measures import Measure
 from isn_dask.estimation.metrics.nodes import LEAST_BACKGROUND, Presence, tiles
+from isn_dask.estimation.metrics.record import Measure
 from isn_dask.kernels import gaps, ranks
 from isn_dask.kernels.pearson import row_products
-
-
-def pairs(measure: Measure, values: np.ndarray, leave_out: bool) -> "Pairs":
-    """The associations between the rows of `values`."""
-    presence = Presence(values == values)
-    kind = _GappyPearson if presence.has_gaps and measure.name == "pearson" else Pairs
-    kind = _Spearman if measure.name == "spearman" else kind
-    return kind(measure, values, presence, leave_out)
 
 
 class Pairs:
     """Scores are made once for each feature, and again for each pair whose gaps differ."""
 
-    def __init__(
-        self, measure: Measure, values: np.ndarray, presence: Presence, leave_out: bool
-    ) -> None:
-        self.measure, self.values, self.presence = measure, values, presence
-        self.counts = presence.counts
+    def __init__(self, measure: Measure, values: np.ndarray, leave_out: bool) -> None:
+        self.measure, self.values, self.presence = measure, values, Presence(values == values)
+        self.counts = self.presence.counts
         self._prepare(leave_out)
 
     def whole(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -88,7 +78,7 @@ class Pairs:
         return self.measure.factors(gaps.shared_rows(self.values, source, target))
 
 
-class _Spearman(Pairs):
+class SpearmanPairs(Pairs):
     """One sort for each feature serves its scores, its factors and all its pairs."""
 
     def _prepare(self, leave_out: bool) -> None:
@@ -102,11 +92,11 @@ class _Spearman(Pairs):
         return self._factors.shared(source, target).scaled()
 
 
-class _GappyPearson(Pairs):
+class PearsonPairs(Pairs):
     """Sums over the shared samples stand in for new scores, wherever that costs no digits."""
 
     def _prepare(self, leave_out: bool) -> None:
-        self._scores = self.measure.scores(self.values)
+        super()._prepare(leave_out and not self.presence.has_gaps)
         self._scores += 0 * self.values
 
     def _quick_whole(

@@ -6,9 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from isn_dask.errors import InputError
-from isn_dask.estimation.metrics.measures import Measure
 from isn_dask.estimation.metrics.nodes import Members, Presence, rows_of, tiles
-from isn_dask.estimation.metrics.pairs import pairs
+from isn_dask.estimation.metrics.record import Measure
 from isn_dask.kernels import gaps, variants
 from isn_dask.kernels.pearson import row_products
 from isn_dask.kernels.variants import Variants
@@ -112,7 +111,7 @@ class Pooled:
             self._blocks = _Mean(*given) if pool == "mean" else _Largest(*given, pool == "max_abs")
         self._has_variants = found is not None
         if self._gappy.any() or (found if leave_out else self._blocks) is None:
-            self._pairs = pairs(measure, self.values, leave_out)
+            self._pairs = measure.pairs(measure, self.values, leave_out)
 
     def whole(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         out = np.empty(len(source))

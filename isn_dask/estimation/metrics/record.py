@@ -1,4 +1,4 @@
-"""What the engine needs to know of a way to compute weights."""
+"""The records of an association measure, and of a way to compute weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,17 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from isn_dask.kernels.pearson import Formula
+from isn_dask.kernels.variants import Variants
+
 
 @dataclass(frozen=True)
 class Metric:
-    """How one measure turns measurements into LIONESS weights.
+    """How measurements become weights.
 
     `source` and `target` are contiguous int32 positions among the prepared nodes, never empty and
     in any order. `samples` are int64 positions, in any order and possibly repeated.
     """
 
     name: str
-    """A measure's own name only for complete single features; other uses add to it."""
+    """Equal for metrics that give equal weights. Fingerprints of stores depend on it."""
     prepare: Callable[[Any], Any]
     """What `Measurements.read` gives for some nodes -> their statistics."""
     population: Callable[[Any, np.ndarray, np.ndarray], np.ndarray]
@@ -31,8 +34,34 @@ class Metric:
     """Whether half the samples cost half as much, so that blocks may split them."""
     gpu: Callable[[], "Metric"] | None = None
     """Makes the same metric for a GPU, on the worker that has one."""
+    formula: Formula | None = None
+    """If all weights are those of `kernels.pearson` with this formula."""
 
-    @property
-    def token(self) -> str:
-        """Equal for metrics that give equal weights."""
-        return self.name
+
+@dataclass(frozen=True)
+class Measure:
+    """A measure that is the product of two features' scores.
+
+    Each function takes (features, samples) float64, with NaN at gaps.
+    """
+
+    scores: Callable[[np.ndarray], np.ndarray]
+    """Rows whose products are the measure: 0 at gaps, and NaN where it is undefined."""
+    factors: Callable[[np.ndarray], Any]
+    """Makes something with `left_out(source, target, samples)`, for pairs with the same gaps."""
+    variants: Callable[[np.ndarray], Variants | None]
+    """The form that pools quickly, if these features have one."""
+    pairs: Callable[["Measure", np.ndarray, bool], Any]
+    """`pairs.Pairs`, or a quicker kind of it."""
+    statistics_bytes: float
+    """The peak size of scores and factors for each measurement."""
+    pooled_bytes: float
+    """And of scores and variants."""
+    cost: float
+    """Rough seconds for a pair and a sample."""
+    is_correlation: bool = True
+    """If not, each score is that of one value alone, whatever the other samples hold."""
+    direct: Callable[[int], Metric] | None = None
+    """A formula for the LIONESS weights of so many samples, for features with no gaps."""
+    newcomers: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
+    """(reference, new samples) -> the factors of `kernels.newcomers.weights`, if it has them."""

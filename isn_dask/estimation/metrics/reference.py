@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isn_dask.estimation.metrics.measures import Measure
 from isn_dask.estimation.metrics.nodes import Associations, Estimator, Members
-from isn_dask.estimation.metrics.record import Metric
+from isn_dask.estimation.metrics.record import Measure, Metric
 from isn_dask.kernels import newcomers
 
 SCORES = ("lioness", "delta", "ssn")

@@ -32,8 +32,8 @@ column_factor = _rawkernel(gram.column_factor, device=True)
 def sweep(
     u: Any,
     b: Any,
+    terms: Any,
     m: Any,
-    inverse: Any,
     samples: Any,
     n_samples: Any,
     runs: Any,
@@ -56,26 +56,29 @@ def sweep(
             min(i0 + 2, n_samples - 1),
             min(i0 + 3, n_samples - 1),
         )
-        q0, q1, q2, q3 = samples[i0] * m, samples[i1] * m, samples[i2] * m, samples[i3] * m
+        s0, s1, s2, s3 = samples[i0], samples[i1], samples[i2], samples[i3]
+        q0, q1, q2, q3 = s0 * m, s1 * m, s2 * m, s3 * m
+        v0, v1, v2, v3 = terms[s0, 0], terms[s1, 0], terms[s2, 0], terms[s3, 0]
         u0, u1, u2, u3 = u[q0 + k], u[q1 + k], u[q2 + k], u[q3 + k]
-        b0, b1, b2, b3 = b[q0 + k], b[q1 + k], b[q2 + k], b[q3 + k]
+        b0, b1 = b[q0 + k] * terms[s0, 1], b[q1 + k] * terms[s1, 1]
+        b2, b3 = b[q2 + k] * terms[s2, 1], b[q3 + k] * terms[s3, 1]
         for run in range(int64(jit.blockIdx.z), n_runs, int64(jit.gridDim.z)):
             j, first = runs[4 * run], runs[4 * run + 1]
             if first <= k and k < runs[4 * run + 2]:
                 e = runs[4 * run + 3] + k - first
                 c = r[e]
-                out[i0 * stride + e] = edge_weight(c, u[q0 + j], u0, b[q0 + j], b0, inverse)
-                out[i1 * stride + e] = edge_weight(c, u[q1 + j], u1, b[q1 + j], b1, inverse)
-                out[i2 * stride + e] = edge_weight(c, u[q2 + j], u2, b[q2 + j], b2, inverse)
-                out[i3 * stride + e] = edge_weight(c, u[q3 + j], u3, b[q3 + j], b3, inverse)
+                out[i0 * stride + e] = edge_weight(c, u[q0 + j], u0, b[q0 + j], b0, v0)
+                out[i1 * stride + e] = edge_weight(c, u[q1 + j], u1, b[q1 + j], b1, v1)
+                out[i2 * stride + e] = edge_weight(c, u[q2 + j], u2, b[q2 + j], b2, v2)
+                out[i3 * stride + e] = edge_weight(c, u[q3 + j], u3, b[q3 + j], b3, v3)
 
 
 @_rawkernel
 def gather(
     u: Any,
     b: Any,
+    terms: Any,
     m: Any,
-    inverse: Any,
     samples: Any,
     n_samples: Any,
     source: Any,
@@ -90,14 +93,17 @@ def gather(
     if e < n_edges:
         j, k, c = source[e], target[e], r[e]
         for i in range(int64(jit.blockIdx.y), n_samples, int64(jit.gridDim.y)):
-            q = samples[i] * m
-            out[i * stride + e] = edge_weight(c, u[q + j], u[q + k], b[q + j], b[q + k], inverse)
+            s = samples[i]
+            q = s * m
+            bj = b[q + j] * terms[s, 1]
+            out[i * stride + e] = edge_weight(c, u[q + j], u[q + k], bj, b[q + k], terms[s, 0])
 
 
 @_rawkernel
 def repair(
     z: Any,
     u: Any,
+    terms: Any,
     extreme: Any,
     slot: Any,
     z_without: Any,
@@ -119,7 +125,7 @@ def repair(
             k = source[e] if side else target[e]
             q = extreme[j]
             if q >= 0 and first[q] < first[q + 1]:
-                weight = extreme_weight(r[e], j, k, n, z, u, extreme, slot, z_without)
+                weight = extreme_weight(r[e], j, k, n, z, u, terms, extreme, slot, z_without)
                 for i in range(first[q], first[q + 1]):
                     out[order[i] * stride + e] = weight
 

@@ -16,8 +16,9 @@ RUNS_PER_THREAD = 16
 MOST_BLOCKS = 65_535  # CUDA's limit on the second and third axes of a grid
 
 
-def row_products(rows: Any, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The dot product of each pair of rows, by cuBLAS."""
+def population(statistics: Any, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """As `pearson.population`, by cuBLAS."""
+    rows = statistics[0]
     with device.own_stream():
         box = pearson.filled_box(source, target)
         j, k = cupy.asarray(source), cupy.asarray(target)
@@ -56,7 +57,7 @@ def writer(
 ) -> Callable[[np.ndarray, Any], None]:
     """Put the pairs on the device; the result writes any samples' weights into a block there."""
     (n, m), n_edges, r = statistics.u.shape, len(source), cupy.asarray(population)
-    factors = statistics.u.ravel(), statistics.b.ravel(), m, np.float64(1 / (n - 1))
+    factors = statistics.u.ravel(), statistics.b.ravel(), statistics.terms, m
     runs = _dense_runs(source, target) if n <= MOST_BLOCKS else None
     has_extremes = len(getattr(statistics, "z_without", ())) > 0
     if runs is None or has_extremes:
