@@ -1,6 +1,6 @@
 """From the tables and sets that `networks` is given to measurements, noting every decision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ class Inputs:
     everyone: Screened  # the reference, if there is one, and then the data
     background: Screened
 
-    def report(self, nodes: np.ndarray, choice: Choice) -> bool:
+    def report(self, nodes: np.ndarray, choice: Choice, leaves_out: bool) -> bool:
         """Report on the features of `nodes`. Returns whether gaps remain in their background."""
         used, pooled = self._features(nodes), self.sets is not None
         impute, reference = self.measurements.impute, self.measurements.reference_size
@@ -48,12 +48,25 @@ class Inputs:
             )
         self.everyone.report_gaps(used, consequence)
         gappy = self.background.gappy(used)
-        if choice.measure and choice.measure.is_correlation and not reference:
+        if leaves_out and choice.measure and choice.measure.is_correlation and not reference:
             self.background.report_lone(
                 np.setdiff1d(used, gappy) if impute == "mean" else used,
                 "their pairs are not pooled" if pooled else "their edges are NaN",
             )
         return impute == "none" and len(gappy) > 0
+
+    def everything(self, method: str) -> Measurements:
+        """With the constant features too, for a method that surveys them and allows no gaps."""
+        everyone, found = self.everyone, self.measurements
+        if found.impute == "none" and len(gappy := everyone.gappy(self.kept)):
+            raise InputError(
+                f"The method {method!r} needs a complete table, but values are missing in "
+                f"{everyone.cells(gappy, np.isnan)}. Fill them with `impute`, leave those features "
+                "out with `min_observed` 1, or use 'lioness'."
+            )
+        complete = np.flatnonzero(everyone.summary.observed == len(everyone.samples))
+        table = everyone.table.take(columns=as_index(np.union1d(self.kept, complete)))
+        return replace(found, table=table)
 
     def check_products(self, nodes: np.ndarray, dtype: np.dtype) -> None:
         """Refuse values whose dot products `dtype` cannot hold."""

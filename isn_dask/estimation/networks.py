@@ -18,7 +18,7 @@ from isn_dask.estimation.dataset import FORMAT_VERSION, networks_dataset
 from isn_dask.estimation.definition import Definition
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.estimation.inputs import gather
-from isn_dask.estimation.methods import recipe_of, surveyed
+from isn_dask.estimation.methods import NETWORK_METHODS, checked, recipe_of, surveyed
 from isn_dask.estimation.metrics.choice import Choice
 from isn_dask.estimation.metrics.custom import Function
 from isn_dask.estimation.metrics.pooling import Pool
@@ -44,6 +44,7 @@ def networks(
     data: Table,
     scaffold: Any = None,
     *,
+    method: str = "lioness",
     metric: str | Function = "pearson",
     sets: Any = None,
     pool: Pool = "mean",
@@ -51,12 +52,13 @@ def networks(
     min_observed: float = 0,
     samples: Iterable[Any] | None = None,
     reference: Table | None = None,
-    score: str = "lioness",
+    score: str | None = None,
+    delta: float | None = None,
     dtype: DTypeLike = "float32",
     device: str = "auto",
     memory: int | str | None = None,
 ) -> xr.Dataset:
-    """One network for each sample, by LIONESS: e = N·m(all samples) − (N−1)·m(all but this one).
+    """One network for each sample.
 
     The table is checked now; the weights are computed when, and as far as, they are asked for.
 
@@ -64,6 +66,8 @@ def networks(
         data: Samples × features. Where values are missing, each edge uses the samples that have
             both features, and is NaN for the others.
         scaffold: A table of pairs of node ids. Without it, every pair is an edge.
+        method: `lioness`, whose weights are N·m(all samples) − (N−1)·m(all but this one); or
+            `sweet` or `bonobo`, which take Pearson's correlation of a complete table.
         metric: The association measure m: `pearson`, `spearman`, `bicor` or `dot`. Or a function of
             two arrays, (samples, a) and (samples, b), that returns a number or an (a, b) block.
         sets: A table of `set` and `feature`, or a dict of lists. The nodes are then the sets.
@@ -75,8 +79,10 @@ def networks(
         samples: The ids of the samples whose networks are wanted. The background stays the whole
             cohort.
         reference: Another table, as the background. Each sample of `data` is added to it alone.
-        score: With a reference: `lioness`; `delta`, the change in m that the sample causes; or
-            `ssn`, that change as a z-score, δ·(N−1)/(1−r²).
+        score: By default the method's weight. SWEET and BONOBO also have `z`. With a reference,
+            there are `delta`, the change in m that the sample causes, and `ssn`, δ·(N−1)/(1−r²).
+            That has far heavier tails than a normal variable; `unusual_edges` gives p-values.
+        delta: BONOBO's share for the sample itself, between 0 and 1. By default it is tuned.
         dtype: `float32` or `float64`, for the weights. The arithmetic is always float64.
         device: `auto`, `cpu` or `gpu`. Each worker decides for itself.
         memory: The limit for each process, such as `"8GB"`. By default, most of what there is.
@@ -87,11 +93,24 @@ def networks(
 
     References:
         Kuijjer et al. 2019, iScience 14:226. Liu et al. 2016, Nucleic Acids Res 44:e164.
+        Chen et al. 2023, Brief Bioinform 24:bbad032. Saha et al. 2024, Genome Res 34:1397.
+
+    Examples:
+        >>> import isn_dask as isn
+        >>> data = isn.simulate.cohort(60, 20).tables["rna"]
+        >>> isn.networks(data, method="bonobo").weight.shape
+        (60, 190)
     """
     if dtype not in ("float32", "float64", np.float32, np.float64, float):
         raise InputError(f"dtype is float32 or float64, not {dtype!r}.")
     one_of("device", device, DEVICES)
-    choice = _choice(metric, pool, score, sets is not None, reference is not None)
+    if sets is not None and pool is None:
+        raise InputError("Sets need a `pool`: mean, max, max_abs or a function.")
+    if sets is None and pool not in ("mean", None):
+        raise InputError("`pool` (--pool) joins the features of two sets, so it needs `sets`.")
+    choice = Choice(method, metric, None if sets is None else pool, score or "", delta)
+    choice = checked(choice, reference is not None).frozen()
+    surveys = NETWORK_METHODS[method].survey is not None
     limit, data = budget(memory), as_samples(data)
     reference = None if reference is None else as_samples(reference)
     rows = _rows(data.indexes[SAMPLE], samples)
@@ -102,13 +121,14 @@ def networks(
         grouping = None if sets is None else as_sets(sets)
         inputs = gather(data, reference, grouping, impute, min_observed, limit)
         edges = AllPairs(len(inputs.nodes)) if scaffold is None else match(scaffold, inputs.nodes)
-        gaps = inputs.report(edges.used, choice)
+        everything = inputs.everything(method) if surveys else inputs.measurements
+        gaps = inputs.report(edges.used, choice, leaves_out=not surveys)
     if choice.measure and not choice.measure.is_correlation:
         inputs.check_products(edges.used, np.dtype(dtype))
 
     ids = inputs.everyone.samples, inputs.everyone.features[inputs.kept], inputs.sets
     definition = Definition(inputs.measurements, *ids, edges, gaps, choice, np.dtype(dtype))
-    recipe = recipe_of(surveyed(definition, inputs.measurements), device, limit)
+    recipe = recipe_of(surveyed(definition, everything, limit), device, limit)
     attrs = {
         "format_version": FORMAT_VERSION,
         "isn_dask_version": __version__,
@@ -138,20 +158,6 @@ def lazy_arrays(recipe: Recipe, rows: Index | None = None) -> dict[str, Any]:
         SOURCE: from_window(Window(recipe.edges, range(1), everything), axes=(1,)),
         TARGET: from_window(Window(recipe.edges, range(1, 2), everything), axes=(1,)),
     }
-
-
-def _choice(metric: Any, pool: Any, score: str, has_sets: bool, has_reference: bool) -> Choice:
-    if has_sets and pool is None:
-        raise InputError("Sets need a `pool`: mean, max, max_abs or a function.")
-    if not has_sets and pool not in ("mean", None):
-        raise InputError("`pool` (--pool) joins the features of two sets, so it needs `sets`.")
-    choice = Choice("lioness", metric, pool if has_sets else None, score).frozen()
-    if score != "lioness" and not has_reference:
-        raise InputError(
-            f"The score {score!r} sets new samples against a cohort: give that as `reference` "
-            "(--reference)."
-        )
-    return choice
 
 
 def _rows(ids: pd.Index, samples: Iterable[Any] | None) -> Index:

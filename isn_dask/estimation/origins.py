@@ -26,8 +26,8 @@ class Dense(NamedTuple):
     rows: np.ndarray  # the samples whose networks these are
     formula: Formula
     device: str
-    gain: float = 1
-    shift: float = 0
+    gain: float
+    shift: float
 
 
 def dense_formula(weights: Any) -> Dense | None:
@@ -35,10 +35,11 @@ def dense_formula(weights: Any) -> Dense | None:
     window, recipe = _origin(weights)
     if not (window and recipe and window.has_all_columns and isinstance(recipe.edges, AllPairs)):
         return None
-    if recipe.metric.formula is None:
+    metric, values = recipe.metric, Values(recipe.measurements)
+    if metric.formula is None:
         return None
-    values = Values(recipe.measurements)
-    return Dense(values, as_array(window.rows), recipe.metric.formula, recipe.device)
+    rows = as_array(window.rows)
+    return Dense(values, rows, metric.formula, recipe.device, metric.gain, metric.shift)
 
 
 def definition_of(weights: Any) -> Definition | None:
@@ -68,7 +69,7 @@ def rebuilt(weights: Any, values: Any) -> da.Array:
     # A feature that has become constant has no correlations, just like one that is missing.
     whole = (found.summary.observed == len(d.samples)) & (found.summary.low < found.summary.high)
     d = replace(d, measurements=new, gaps=not whole[new.columns(d.edges.used)].all())
-    recipe = recipe_of(surveyed(d, new), recipe.device, recipe.limit)
+    recipe = recipe_of(surveyed(d, new, recipe.limit), recipe.device, recipe.limit)
     return from_window(replace(window, blocks=recipe), (0, 1)[-weights.ndim :])
 
 

@@ -80,6 +80,12 @@ def extreme_weight(
     return r + (r - without) / terms[q, 0]
 
 
+def z_score(e: Any, shift: Any, gain: Any, a: Any, b: Any) -> Any:
+    """The form of both SWEET's and BONOBO's, for numbers or for arrays on a GPU."""
+    return gain * (e - shift) / np.sqrt(a * e * e + b)
+
+
+_z_score = kernel(z_score)
 _edge_weight, _extreme_weight = kernel(edge_weight), summing_kernel(extreme_weight)
 
 
@@ -184,6 +190,14 @@ def factored_weights(
         _gather(*factors, *ends, stops, r, samples, *_flat(out))
     else:
         _sweep(*factors, source, target, runs, r, samples, *_flat(out))
+
+
+def z_scores(e: Any, terms: Any, out: Any) -> None:
+    """Write `z_score` of each row of weights, with that row of `terms`, on either device."""
+    if isinstance(e, np.ndarray):
+        _z_scores(e, terms, *_flat(out))
+    else:
+        out[...] = z_score(e, *(terms[:, i : i + 1] for i in range(4)))
 
 
 def _flat(out: np.ndarray) -> tuple[np.ndarray, int]:
@@ -389,6 +403,14 @@ def _gather(
                 k = target[e]
                 row[e] = _edge_weight(r[e], uj, factors[k, 0], bj, factors[k, 1], inverse)
             start = stop
+
+
+@kernel
+def _z_scores(e: np.ndarray, terms: np.ndarray, out: np.ndarray, stride: int) -> None:
+    for i in range(len(e)):
+        (shift, gain, a, b), row = terms[i], out[i * stride :]
+        for t in range(e.shape[1]):
+            row[t] = _z_score(e[i, t], shift, gain, a, b)
 
 
 @kernel

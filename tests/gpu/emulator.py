@@ -39,6 +39,8 @@ class DeviceArray(NDArrayOperatorsMixin):
         return on_device(ufunc(*host(inputs), out=host(out)))
 
     def __array_function__(self, function, _, arguments, options):
+        if function in (np.asarray, np.empty):  # with like=, these make a new array here
+            return DeviceArray((garbage if function is np.empty else np.array)(*arguments))
         inspect.signature(getattr(cupy, function.__name__)).bind(*arguments, **options)
         return on_device(function(*host(arguments), **options))
 

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import isn_dask as isn
+from tests.estimation import test_methods as methods
 from tests.estimation.test_networks import awkward_tables, normal
 from tests.oracle import assert_accurate, leave_one_out
 
@@ -55,6 +56,17 @@ def test_the_dot_product(step):
     x, pairs = normal(7, 30), np.transpose(np.triu_indices(30, 1))[::step]
     nets = isn.networks(x, pairs, metric="dot", dtype="float64", device="gpu")
     assert_accurate(nets.weight.values, leave_one_out(x, lambda x: x.T @ x)[:, ::step])
+
+
+@methods.each_choice
+@pytest.mark.parametrize("step", [1, 7])
+def test_sweet_and_bonobo(choice, step):
+    x, pairs = methods.with_extremes(6, 21), np.transpose(np.triu_indices(21, 1))[::step]
+    nets = isn.networks(x, pairs, dtype="float64", device="gpu", **choice)
+    expected = methods.published(x, pairs=pairs, **choice)
+    assert_accurate(nets.weight.values, expected)
+    found = [isn.distances(view, metric="euclidean") for view in (nets, expected)]
+    np.testing.assert_allclose(*found, atol=1e-7)
 
 
 def test_a_store_is_the_same_whichever_device_wrote_it(tmp_path):

@@ -13,7 +13,7 @@ from isn_dask.estimation.metrics.measures import MEASURES
 from isn_dask.estimation.metrics.nodes import Estimator
 from isn_dask.estimation.metrics.pooling import POOLS, Pool, Pooled
 from isn_dask.estimation.metrics.record import Measure, Metric
-from isn_dask.estimation.metrics.reference import SCORES, Reference
+from isn_dask.estimation.metrics.reference import Reference
 from isn_dask.options import one_of
 
 CALL_SECONDS = 3e-5  # a guess at one call of a user's function
@@ -28,12 +28,12 @@ class Choice:
     metric: str | Function
     pool: Pool | None  # None for single features
     score: str
+    delta: float | None = None
 
     def __post_init__(self) -> None:
         for option, value, known in (("metric", self.metric, MEASURES), ("pool", self.pool, POOLS)):
             if not (callable(value) or (option == "pool" and value is None)):
                 one_of(option, value, known)
-        one_of("score", self.score, SCORES)
         if self.score == "ssn" and (self.metric != "pearson" or self.pool is not None):
             raise InputError(
                 "The SSN score is defined for Pearson's correlation of single features. "
@@ -63,20 +63,24 @@ class Choice:
         return replace(self, **copies)
 
     @cached_property
-    def attributes(self) -> dict[str, str]:
-        """Text that is equal for methods that give equal weights."""
+    def attributes(self) -> dict[str, Any]:
+        """JSON values that are equal for choices that give equal weights."""
         found: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields(self)}
         found |= {"pool": "none" if self.pool is None else self.pool}
         for name, function in self.functions.items():
             found[name] = functions.name_of(function)
             found[f"{name}_fingerprint"] = functions.fingerprint(function)
-        return found
+        return {key: value for key, value in found.items() if value is not None}
+
+    @property
+    def name(self) -> str:
+        """Those in a few words."""
+        return ", ".join(str(v) for v in self.attributes.values() if v not in ("none", "lioness"))
 
     def lioness(self, n: int, *, gaps: bool, set_size: float, reference_size: int) -> Metric:
         """The quickest way for n samples with or without gaps, and sets of this mean size."""
         measure, single = self.measure, self.pool is None
-        details = [text for text in self.attributes.values() if text not in ("none", "lioness")]
-        name = ", ".join(details + ["with gaps"] * gaps)
+        name = self.name + ", with gaps" * gaps
         if single and not reference_size and measure and measure.direct:
             return partly_direct(name, measure, measure.direct(n)) if gaps else measure.direct(n)
         estimator, size, cost = self._estimator(gaps, set_size)

@@ -35,7 +35,9 @@ class Metric:
     gpu: Callable[[], "Metric"] | None = None
     """Makes the same metric for a GPU, on the worker that has one."""
     formula: Formula | None = None
-    """If all weights are those of `kernels.pearson` with this formula."""
+    """If all weights are gain·(e − shift), for the e of `kernels.pearson` with this formula."""
+    gain: float = 1
+    shift: float = 0
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ With δ = m(reference and the sample) − m(reference), the scores are
 
     lioness   m(reference) + (n+1)·δ, which is the sample's weight in that larger cohort
     delta     δ
-    ssn       δ·(n−1)/(1 − r²), the z-score of Liu et al. 2016, Nucleic Acids Res 44:e164
+    ssn       δ·(n−1)/(1 − r²), the score of Liu et al. 2016, Nucleic Acids Res 44:e164
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from isn_dask.estimation.metrics.record import Measure, Metric
 from isn_dask.kernels import newcomers
 
 SCORES = ("lioness", "delta", "ssn")
-LARGEST_R = 0.99999999  # keeps the z-score finite
+LARGEST_R = 0.99999999  # keeps the SSN score finite
 
 
 class _Statistics(NamedTuple):
