@@ -64,7 +64,7 @@ def read_data_sets(folder):
 
 def score(data, fusion, clustering, *, networks=False):
     """The number of subtypes, and their agreement with the classes or with survival."""
-    ranked = FUSIONS[fusion].ranked
+    ranked = "ranks" in FUSIONS[fusion].uses
     lacks_input = (ranked and not data.ranks) or "regulation" in FUSIONS[fusion].parameters()
     if lacks_input or (networks and not data.expression):
         return "–"

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from isn_dask.cli.cluster_options import cluster_options
-from isn_dask.cli.input_options import scaffold_options, set_options, table_options
+from isn_dask.cli.input_options import gathered, scaffold_options, table_options
 from isn_dask.cli.startup import importing
+from isn_dask.pipeline.settings import NetworkOptions, SetOptions
 
 
 @click.command(
@@ -15,31 +16,14 @@ from isn_dask.cli.startup import importing
 )
 @click.argument("path", metavar="TABLE")
 @click.option("-o", "--output", "store", required=True, metavar="STORE", help="A path or URL.")
-@click.option(
-    "--metric",
-    default="pearson",
-    metavar="NAME",
-    help="pearson, spearman, bicor, dot, or your own as FILE.py:FUNCTION.",
-)
+@gathered("networks", NetworkOptions, network_method="--method")
 @scaffold_options
-@set_options
+@gathered("sets", SetOptions)
 @click.option(
     "--pool",
     default="mean",
     metavar="NAME",
     help="For sets: mean, max, max_abs, or your own as FILE.py:FUNCTION.",
-)
-@click.option(
-    "--impute",
-    type=click.Choice(["none", "mean", "median", "mode"]),
-    help="Fill in missing values.  [default: mode for genotypes, else none]",
-)
-@click.option(
-    "--min-observed",
-    type=click.FloatRange(0, 1),
-    default=0,
-    metavar="SHARE",
-    help="Leave out features that are observed in a smaller share of the samples.",
 )
 @click.option(
     "--samples",
@@ -52,17 +36,11 @@ from isn_dask.cli.startup import importing
 )
 @click.option(
     "--score",
-    type=click.Choice(["lioness", "delta", "ssn"]),
-    default="lioness",
-    help="With a reference: the weight, the change that a sample causes, or its z-score.",
+    type=click.Choice(["lioness", "delta", "ssn", "weight", "z"]),
+    help="With a reference: the weight (lioness), the change that a sample causes, or its SSN "
+    "score. For SWEET and BONOBO: weight or z.  [default: the weight]",
 )
 @table_options
-@click.option(
-    "--dtype", type=click.Choice(["float32", "float64"]), default="float32", help="Of the weights."
-)
-@click.option(
-    "--device", type=click.Choice(["auto", "cpu", "gpu"]), default="auto", help="Where to compute."
-)
 @click.option("--compact", is_flag=True, help="Store the measurements, and compute on loading.")
 @click.option("--overwrite", is_flag=True, help="Replace other networks in STORE.")
 @click.option("--dry-run", is_flag=True, help="Check everything and state the size; write nothing.")
@@ -75,9 +53,11 @@ def networks(store: str, compact: bool, overwrite: bool, dry_run: bool, **option
     with importing():
         from isn_dask.estimation.planning import plan
         from isn_dask.io.stores import check_output, save
+        from isn_dask.pipeline.jobs import ViewFile
         from isn_dask.pipeline.network_files import networks_from_files
 
-    nets = networks_from_files(**options)
+    records = {key: options.pop(key) for key in ("path", "table", "scaffold", "networks", "sets")}
+    nets = networks_from_files(ViewFile("values", **records), **options)
     click.echo(plan(nets).describe())
     if dry_run:
         check_output(nets, store, overwrite=overwrite, compact=compact)

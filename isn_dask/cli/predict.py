@@ -6,16 +6,14 @@ from typing import Any
 import click
 
 from isn_dask.cli.cluster_options import cluster_options
-from isn_dask.cli.job_options import fusion_options, job_from, method_option, view_options
+from isn_dask.cli.input_options import flags
+from isn_dask.cli.job_options import fusion_options, job_from, view_options
 from isn_dask.cli.startup import importing
-from isn_dask.pipeline.methods import PREDICTORS
+from isn_dask.pipeline.settings import KnownOptions, PredictOptions
 
 
 @click.command(short_help="Assign new patients to known subtypes, or predict an outcome.")
 @view_options
-@click.option("--labels", metavar="FILE", help="The known patients' classes, as in subtypes.tsv.")
-@click.option("--outcome", metavar="FILE", help="Or a number for each, such as a drug response.")
-@click.option("--label-column", metavar="NAME", help="The column to use, if there are several.")
 @click.option(
     "--new",
     nargs=2,
@@ -23,8 +21,7 @@ from isn_dask.pipeline.methods import PREDICTORS
     metavar="VIEW TABLE",
     help="Add the patients of TABLE to the view with this name or file. Once for each view.",
 )
-@click.option("--method", type=click.Choice(list(PREDICTORS)), help="[default: propagation]")
-@method_option("--method-option", "method_options", "alpha=0.8")
+@flags(KnownOptions, PredictOptions)
 @fusion_options
 @cluster_options
 def predict(output: str, overwrite: bool, **given: Any) -> None:

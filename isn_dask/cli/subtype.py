@@ -6,29 +6,15 @@ from typing import Any
 import click
 
 from isn_dask.cli.cluster_options import cluster_options
-from isn_dask.cli.input_options import clinical_options
-from isn_dask.cli.job_options import fusion_options, job_from, method_option, view_options
+from isn_dask.cli.input_options import flags
+from isn_dask.cli.job_options import fusion_options, job_from, view_options
 from isn_dask.cli.startup import importing
-from isn_dask.pipeline.methods import CLUSTERINGS
+from isn_dask.pipeline.settings import SubtypeOptions, SurvivalOptions
 
 
 @click.command(short_help="Find subtypes from networks and values, and write a report.")
 @view_options
-@click.option(
-    "-k", "--clusters", type=int, metavar="K", help="How many subtypes.  [default: from the data]"
-)
-@click.option("--clustering", type=click.Choice(list(CLUSTERINGS)), help="[default: spectral]")
-@method_option("--clustering-option", "clustering_options", "resamples=1000")
-@click.option(
-    "--stability/--no-stability",
-    default=None,
-    help="Repeat with other neighbours and sigma.  [default: up to 1,000 patients]",
-)
-@click.option("--markers", type=int, metavar="N", help="Marker edges a subtype.  [default: 5]")
-@click.option(
-    "--permutations", type=int, metavar="N", help="Of the log-rank test.  [default: 9999]"
-)
-@clinical_options
+@flags(SubtypeOptions, SurvivalOptions)
 @fusion_options
 @cluster_options
 def subtype(output: str, overwrite: bool, **given: Any) -> None:

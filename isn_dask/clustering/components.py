@@ -9,10 +9,12 @@ from isn_dask.clustering.spectrum import spectral
 from isn_dask.fusion.graphs import neighbor_graph
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.notes import counted, note, some
+from isn_dask.options import checked, switch
 from isn_dask.patients.squares import one_network, symmetrize
 from isn_dask.schema import Table
 
 
+@checked(mutual=switch)
 def neighbor_clusters(
     network: Table,
     *,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from isn_dask.errors import InputError
 from isn_dask.notes import counted, note
-from isn_dask.options import whole_number
+from isn_dask.options import cluster_numbers, whole_number
 from isn_dask.patients.joining import Roster
 
 SUBTYPE = "subtype"
@@ -46,9 +46,7 @@ def cluster_count(n_clusters: int, n_samples: int) -> int:
 
 def candidate_counts(candidates: Iterable[int], n_samples: int) -> list[int]:
     """The candidate numbers of clusters that are below the number of samples, ascending."""
-    if not isinstance(candidates, Iterable):
-        raise InputError(f"`candidates` must be like range(2, 6), but is {candidates!r}.")
-    asked = sorted({whole_number("candidates", count, least=2) for count in candidates})
+    asked = cluster_numbers("candidates", candidates)
     possible = [count for count in asked if count < n_samples]
     if not possible:
         raise InputError(

@@ -1,5 +1,7 @@
 """Markov clustering (van Dongen 2000): let random walks pool until they stop crossing."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, diags_array
@@ -13,7 +15,7 @@ from isn_dask.fusion.graphs import neighbor_graph, reciprocal
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.kernels import markov
 from isn_dask.notes import counted, note
-from isn_dask.options import fraction, positive, whole_number
+from isn_dask.options import at_least, checked, fraction, positive
 from isn_dask.patients.squares import one_network, symmetrize
 from isn_dask.schema import Table
 
@@ -21,6 +23,13 @@ _INFLATIONS = (1.05, 12.0)  # the range searched for a given number of clusters
 _BAND = 128
 
 
+def _above_one(name: str, value: float) -> float:
+    if positive(name, value) <= 1:
+        raise InputError(f"`{name}` must be above 1, but is {value!r}. Try 1.4 to 4.")
+    return value
+
+
+@checked(inflation=_above_one, expansion=at_least(2), prune=partial(fraction, one=False))
 def mcl(
     network: Table,
     *,
@@ -40,11 +49,6 @@ def mcl(
     A higher `inflation` gives more clusters. With `n_clusters`, it is searched for instead;
     `attrs["inflation"]` holds the value used.
     """
-    if positive("inflation", inflation) <= 1:
-        raise InputError(f"`inflation` must be above 1, but is {inflation!r}. Try 1.4 to 4.")
-    whole_number("expansion", expansion, least=2)
-    whole_number("iterations", iterations, least=1)
-    prune = fraction("prune", prune, one=False)
     cohort, values = one_network(network)
     count = neighbor_count(neighbors, len(cohort))
     graph = neighbor_graph(symmetrize(values), count, mutual=False)

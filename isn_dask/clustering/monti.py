@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask import options
 from isn_dask.clustering.labels import candidate_counts, cluster_count, labelled
 from isn_dask.clustering.partitioners import LINKAGES, from_distances
 from isn_dask.clustering.resampling import connectivity, repeat
@@ -17,6 +16,7 @@ from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_star
 from isn_dask.clustering.spectrum import normalized_eigenpairs
 from isn_dask.errors import InputError
 from isn_dask.notes import counted, note, some
+from isn_dask.options import among, at_least, checked, fraction
 from isn_dask.patients.joining import Roster, submatrix
 from isn_dask.patients.squares import one_distance_matrix, one_network, symmetrize
 from isn_dask.patients.tables import complete_values, join_views
@@ -24,6 +24,7 @@ from isn_dask.schema import Table
 
 CANDIDATES = range(2, 11)
 ALGORITHMS = (*LINKAGES, "pam")
+_SHARE = partial(fraction, zero=False)
 
 _Clusterer = Callable[[np.ndarray, list[int], np.random.Generator], np.ndarray]
 
@@ -54,6 +55,13 @@ class Consensus:
         return self._cohort.square(connectivity(self._runs[k]), n_clusters=k)
 
 
+@checked(
+    given=among(("affinities", "distances", "values")),
+    algorithm=among(ALGORITHMS),
+    resamples=at_least(1),
+    fraction=_SHARE,
+    feature_fraction=_SHARE,
+)
 def consensus(
     data: Table,
     *,
@@ -74,9 +82,7 @@ def consensus(
     samples, and for values `feature_fraction` of the features. `algorithm` is "average",
     "complete" or "ward" linkage, or "pam". It is run for all `candidates`, and for `n_clusters`.
     """
-    options.one_of("algorithm", algorithm, ALGORITHMS)
-    options.one_of("given", given, ("affinities", "distances", "values"))
-    if options.fraction("feature_fraction", feature_fraction, zero=False) < 1 and given != "values":
+    if feature_fraction < 1 and given != "values":
         raise InputError('Resampling features needs a table of them, and given="values".')
     if given == "values":
         cohort, tables = join_views({"the table": data})
@@ -100,6 +106,7 @@ def consensus(
     return _monti(cohort, cluster, counts, n_clusters, resamples, fraction, seed, settings)
 
 
+@checked(resamples=at_least(1), fraction=_SHARE)
 def snf_cc(
     network: Table,
     *,
@@ -123,7 +130,7 @@ def snf_cc(
 
 
 def _subset_size(n: int, fraction: float) -> int:
-    return int(options.fraction("fraction", fraction, zero=False) * n + 1e-9)
+    return int(fraction * n + 1e-9)
 
 
 def _counts(candidates: Iterable[int], wanted: int | None, n: int, fraction: float) -> list[int]:
@@ -146,7 +153,6 @@ def _monti(
     settings: dict[str, Any],
 ) -> Consensus:
     n, size = len(cohort), _subset_size(len(cohort), fraction)
-    options.whole_number("resamples", resamples, least=1)
     step = partial(_draw, cluster, counts, n, size)
     draws = repeat(step, resamples, seed=seed, seconds_each=2e-8 * size**2, label="Resampling")
     runs = dict(zip(counts, np.stack(draws, axis=1), strict=True))

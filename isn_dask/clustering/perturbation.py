@@ -15,7 +15,7 @@ from isn_dask.clustering.resampling import connectivity, repeat
 from isn_dask.clustering.scaling import coordinates
 from isn_dask.clustering.spectrum import CANDIDATES
 from isn_dask.comparison.distances import distances
-from isn_dask.options import fraction, one_of, whole_number
+from isn_dask.options import among, at_least, checked, fraction, switch
 from isn_dask.patients.joining import Roster, Views, is_several
 from isn_dask.patients.tables import complete_values, join_views, principal_scores, standardized
 from isn_dask.schema import Table, is_networks, weights_of
@@ -51,6 +51,9 @@ class _View:
     weights: np.ndarray
 
 
+@checked(
+    algorithm=among(ALGORITHMS), perturbations=at_least(1), standardize=switch, agreement=fraction
+)
 def pins(
     views: Views | Table,
     *,
@@ -75,9 +78,6 @@ def pins(
     them, or in the second case if the group sizes are very uneven. With `n_clusters`, that many
     groups are made and none is split.
     """
-    one_of("algorithm", algorithm, ALGORITHMS)
-    whole_number("perturbations", perturbations, least=1)
-    cutoff = fraction("agreement", agreement)
     cohort, tables = join_views(views if is_several(views) else [views])
     counts = candidate_counts(candidates, len(cohort))
     if n_clusters is not None:
@@ -91,7 +91,7 @@ def pins(
 
     own = each_view(np.arange(len(cohort)))
     level = _agreement([view.labels for view in own])
-    agreed = level >= cutoff
+    agreed = level >= agreement
     if len(own) == 1:
         groups = own[0].labels
     elif agreed:
@@ -103,7 +103,7 @@ def pins(
         for group in np.flatnonzero(sizes >= _LEAST_TO_SPLIT):
             members = np.flatnonzero(groups == group)
             inside = each_view(members)
-            if not agreed or _agreement([view.labels for view in inside]) >= cutoff:
+            if not agreed or _agreement([view.labels for view in inside]) >= agreement:
                 subtypes[members] = subtypes.max() + 1 + _strong_groups(inside, None)
     settings: dict[str, Any] = {"method": "pins", "algorithm": algorithm, "seed": seed}
     by_name = dict(zip(tables, own, strict=True))

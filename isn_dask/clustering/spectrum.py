@@ -11,7 +11,7 @@ from isn_dask.clustering.labels import candidate_counts, cluster_count, labelled
 from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_starts
 from isn_dask.fusion.graphs import TINY, reachable, reciprocal, row_normalized
 from isn_dask.notes import counted, note, some
-from isn_dask.options import one_of
+from isn_dask.options import among, checked
 from isn_dask.patients.joining import Roster, submatrix
 from isn_dask.patients.squares import one_network, symmetrize
 from isn_dask.schema import Table
@@ -22,6 +22,7 @@ CRITERIA = ("eigengap", "rotation", "nemo")
 STARTS = ("best", "snftool")
 
 
+@checked(criterion=among(CRITERIA), laplacian=among(LAPLACIANS), start=among(STARTS))
 def spectral(
     network: Table,
     *,
@@ -45,8 +46,6 @@ def spectral(
     With "best", a sample with next to no affinity to any other does not use up a cluster: it joins
     the nearest afterwards, and those with none at all form one extra group. Both are reported.
     """
-    one_of("laplacian", laplacian, LAPLACIANS)
-    one_of("start", start, STARTS)
     cohort, values = one_network(network)
     if n_clusters is not None:
         n_clusters = cluster_count(n_clusters, len(cohort))
@@ -86,7 +85,6 @@ def best_count(
     values: np.ndarray, candidates: Iterable[int] = CANDIDATES, criterion: str = "eigengap"
 ) -> int:
     """The number of clusters that `criterion` picks for a plain symmetric array."""
-    one_of("criterion", criterion, CRITERIA)
     return _count_table(values, candidates).attrs["best"][criterion][0]
 
 

@@ -8,7 +8,7 @@ from isn_dask.fusion.graphs import TINY, reciprocal
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.kernels import squares
 from isn_dask.notes import counted, note, some
-from isn_dask.options import positive
+from isn_dask.options import at_least, checked, positive
 from isn_dask.patients.joining import Roster
 from isn_dask.patients.squares import one_distance_matrix, symmetrize
 from isn_dask.schema import Table
@@ -17,6 +17,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _BAND = 32_768  # entries worked on at a time, so that temporaries stay in the cache
 
 
+@checked()
 def affinity(distances: Table, *, neighbors: int | None = None, sigma: float = 0.5) -> xr.DataArray:
     """The scaled exponential kernel of SNF (Wang et al. 2014), as SNFtool computes it.
 
@@ -26,12 +27,11 @@ def affinity(distances: Table, *, neighbors: int | None = None, sigma: float = 0
     """
     cohort, values = one_distance_matrix(distances)
     count = neighbor_count(neighbors, len(cohort))
-    scaled_kernel(values, count, positive("sigma", sigma))
-    return _labelled(
-        distances, cohort, values, kernel="scaled", neighbors=count, sigma=float(sigma)
-    )
+    scaled_kernel(values, count, sigma)
+    return _labelled(distances, cohort, values, kernel="scaled", neighbors=count, sigma=sigma)
 
 
+@checked(alpha=positive, beta=positive)
 def anf_affinity(
     distances: Table, *, neighbors: int | None = None, alpha: float = 1 / 6, beta: float = 1 / 6
 ) -> xr.DataArray:
@@ -41,12 +41,13 @@ def anf_affinity(
     """
     cohort, values = one_distance_matrix(distances)
     count = neighbor_count(neighbors, len(cohort))
-    _density_kernel(values, count, positive("alpha", alpha), positive("beta", beta))
+    _density_kernel(values, count, alpha, beta)
     return _labelled(
         distances, cohort, values, kernel="anf", neighbors=count, alpha=alpha, beta=beta
     )
 
 
+@checked(neighbors=at_least(2))
 def nemo_affinity(
     distances: Table, *, neighbors: int | None = None, sigma: float = 0.5
 ) -> xr.DataArray:
@@ -55,24 +56,24 @@ def nemo_affinity(
     count = nemo_neighbors(neighbors, len(cohort))
     if not getattr(distances, "attrs", {}).get("squared"):
         np.square(values, out=values)
-    scaled_kernel(values, count, positive("sigma", sigma))
-    return _labelled(distances, cohort, values, kernel="nemo", neighbors=count, sigma=float(sigma))
+    scaled_kernel(values, count, sigma)
+    return _labelled(distances, cohort, values, kernel="nemo", neighbors=count, sigma=sigma)
 
 
+@checked()
 def gaussian_affinity(distances: Table, *, sigma: float | None = None) -> xr.DataArray:
     """exp(−d²/(2·sigma²)), with one width for all: by default the median distance above 0."""
     cohort, values = one_distance_matrix(distances)
     if sigma is None:
         apart = values[np.triu(values > 0, 1)]
         sigma = float(np.median(apart, overwrite_input=True)) if apart.size else 1.0
-    values /= positive("sigma", sigma)
+    values /= sigma
     values *= values
     values *= -0.5
-    return _labelled(
-        distances, cohort, np.exp(values, out=values), kernel="gaussian", sigma=float(sigma)
-    )
+    return _labelled(distances, cohort, np.exp(values, out=values), kernel="gaussian", sigma=sigma)
 
 
+@checked()
 def skf_affinity(distances: Table) -> xr.DataArray:
     """SKF's kernel (Jiang et al. 2019): 1 − d/(the row's largest d), symmetrised."""
     cohort, values = one_distance_matrix(distances)

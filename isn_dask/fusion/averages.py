@@ -5,13 +5,15 @@ import xarray as xr
 
 from isn_dask.fusion.affinities import nemo_neighbors
 from isn_dask.fusion.graphs import at_least_kth, half_normalize, reciprocal
-from isn_dask.fusion.options import ViewWeights, shares
+from isn_dask.fusion.options import ViewWeights, for_each_view, shares
 from isn_dask.notes import counted, note
+from isn_dask.options import at_least, checked, switch
 from isn_dask.patients.joining import Roster, Views
 from isn_dask.patients.squares import join_matrices, symmetrize, unfused
 from isn_dask.schema import SAMPLE
 
 
+@checked(weights=for_each_view, normalize=switch)
 def average(
     affinities: Views, *, weights: ViewWeights = None, normalize: bool = True
 ) -> xr.DataArray:
@@ -31,6 +33,7 @@ def average(
     return cohort.square(fused, method="average", weights=parts.tolist(), normalize=normalize)
 
 
+@checked(neighbors=at_least(2))
 def nemo(affinities: Views, *, neighbors: int | None = None) -> xr.DataArray:
     """NEMO (Rappoport and Shamir 2019): fusion that keeps the samples that lack some views.
 

@@ -11,11 +11,12 @@ from isn_dask.fusion.options import neighbor_count
 from isn_dask.kernels import diffusion
 from isn_dask.kernels.diffusion import WIDTH, aligned_zeros
 from isn_dask.notes import counted, note
-from isn_dask.options import fraction, positive, whole_number
+from isn_dask.options import at_least, checked, fraction, positive
 from isn_dask.patients.joining import Views
 from isn_dask.patients.squares import join_matrices, symmetrize, unfused
 
 
+@checked(neighbors=at_least(2), tolerance=positive)
 def snf(
     affinities: Views,
     *,
@@ -34,9 +35,7 @@ def snf(
     its Frobenius norm. `attrs` holds the `iterations` used, and then also the last `change`.
     """
     cohort, views = join_matrices(affinities, copies_per_view=1.5 if tolerance is None else 2)
-    count = neighbor_count(neighbors, len(cohort), least=2)
-    whole_number("iterations", iterations, least=1)
-    limit = None if tolerance is None else positive("tolerance", tolerance)
+    count = neighbor_count(neighbors, len(cohort))
     if len(views) == 1:
         return unfused(cohort, *views.values())
     states = _Halves(len(cohort), len(views))
@@ -44,15 +43,16 @@ def snf(
         states.store(position, half_normalize(cohort.matrix(view)), count)
         for position, view in enumerate(views.values())
     ]
-    progress = states.diffuse(graphs, iterations, limit)
-    if limit is not None and progress["change"] >= limit:
+    progress = states.diffuse(graphs, iterations, tolerance)
+    if tolerance is not None and progress["change"] >= tolerance:
         note(
             f"SNF had not converged after {counted(iterations, 'iteration')}: the last change was "
-            f"{progress['change']:.2g}, and the tolerance is {limit:g}."
+            f"{progress['change']:.2g}, and the tolerance is {tolerance:g}."
         )
     return cohort.square(half_normalize(states.total()), method="snf", neighbors=count, **progress)
 
 
+@checked(neighbors=at_least(2), alpha=fraction)
 def skf(
     affinities: Views, *, neighbors: int | None = None, iterations: int = 20, alpha: float = 0.9
 ) -> xr.DataArray:
@@ -65,9 +65,7 @@ def skf(
     """
     cohort, views = join_matrices(affinities, copies_per_view=3)
     n, m = len(cohort), len(views)
-    count = neighbor_count(neighbors, n, least=2)
-    whole_number("iterations", iterations, least=1)
-    alpha = fraction("alpha", alpha)
+    count = neighbor_count(neighbors, n)
     if m == 1:
         return unfused(cohort, *views.values())
     size = _padded(n)

@@ -27,6 +27,11 @@ def neighbor_count(neighbors: int | None, n_samples: int, *, least: int = 1) -> 
     return int(neighbors)
 
 
+def for_each_view(name: str, weights: ViewWeights) -> ViewWeights:
+    """The `Check` of the views' weights, which waits for `shares` to know the views."""
+    return weights
+
+
 def shares(name: str, weights: ViewWeights, keys: Sequence[str]) -> np.ndarray:
     """One non-negative weight for each key, scaled to sum 1; equal ones by default."""
     if weights is None:

@@ -1,6 +1,7 @@
 """Predicting classes and outcomes of new patients from the known ones in one fused network."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from isn_dask.errors import InputError
 from isn_dask.fusion.graphs import neighbor_graph, reachable, row_normalized
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.notes import counted, note, some
-from isn_dask.options import fraction, one_of
+from isn_dask.options import among, checked, fraction, switch
 from isn_dask.patients.joining import Roster, by_sample
 from isn_dask.patients.squares import one_network
 from isn_dask.schema import Table
@@ -18,6 +19,10 @@ from isn_dask.schema import Table
 METHODS = ("propagation", "consistency")
 _DIRECT_UP_TO = 1_500  # unknowns; past this an iterative solver is quicker
 _LEAST_STEP = 1e-10  # a walk that needs a less likely step is lost in rounding
+
+_checked = checked(
+    method=among(METHODS), alpha=partial(fraction, zero=False, one=False), dense=switch
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Prediction:
     known: pd.Series
 
 
+@_checked
 def predict_labels(
     network: Table,
     labels: Any,
@@ -73,6 +79,7 @@ def predict_labels(
     )
 
 
+@_checked
 def predict_outcome(
     network: Table,
     outcome: Any,
@@ -128,8 +135,7 @@ def _spread(
     method: str,
     alpha: float,
 ) -> np.ndarray:
-    alpha = fraction("alpha", alpha, zero=False, one=False)
-    held = one_of("method", method, METHODS) == "propagation"
+    held = method == "propagation"
     if held:  # staying put changes nothing in the limit, and a large self-affinity costs digits
         np.fill_diagonal(values, 0)
     walk = row_normalized(values, out=values)

@@ -1,6 +1,7 @@
 """Fusion by short random walks that cross between views: ANF."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,23 @@ import xarray as xr
 
 from isn_dask.errors import InputError
 from isn_dask.fusion.graphs import row_normalized, strongest
-from isn_dask.fusion.options import ViewWeights, neighbor_count, shares
-from isn_dask.options import whole_number
+from isn_dask.fusion.options import ViewWeights, for_each_view, neighbor_count, shares
+from isn_dask.options import at_least, checked
 from isn_dask.patients.joining import Views
 from isn_dask.patients.squares import join_matrices, unfused
 
 _TERMS = ("S·S̄", "S̄·S", "S·F̄", "F̄·S", "F·S̄", "S̄·F", "F·F̄", "F̄·F")
 
 
+def _one_or_two(name: str, value: int) -> int:
+    if value not in (1, 2):
+        raise InputError(f"`{name}` must be 1 or 2, but is {value!r}. For more, raise `walk`.")
+    return value
+
+
+@checked(
+    weights=for_each_view, steps=_one_or_two, alpha=partial(shares, keys=_TERMS), walk=at_least(1)
+)
 def anf(
     affinities: Views,
     *,
@@ -36,9 +46,6 @@ def anf(
     count = neighbor_count(neighbors, len(cohort))
     parts = shares("weights", weights, list(views))
     terms = shares("alpha", alpha, _TERMS)
-    whole_number("walk", walk, least=1)
-    if steps not in (1, 2):
-        raise InputError(f"`steps` must be 1 or 2, but is {steps!r}. For more, raise `walk`.")
     used = [view for view, share in zip(views.values(), parts, strict=True) if share > 0]
     if len(used) == 1:
         return unfused(cohort, *used)

@@ -32,13 +32,20 @@ class Journal:
         """Tell the notes of the block when it ends. They and its errors start with `subject`."""
         notes: list[str] = []
         try:
-            with withheld() as notes:
+            with concerning(subject), withheld() as notes:
                 yield
-        except InputError as error:
-            error.args = (_about(subject, str(error)),)
-            raise
         finally:
             self.tell(notes, subject)
+
+
+@contextmanager
+def concerning(subject: str | None) -> Iterator[None]:
+    """Start the block's errors with `subject`."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (_about(subject, str(error)),)
+        raise
 
 
 @contextmanager

@@ -5,58 +5,54 @@ Nothing heavy is imported, since `--help` lists these tables.
 """
 
 import functools
-import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from isn_dask.errors import InputError
 from isn_dask.notes import some
-from isn_dask.options import one_of
+from isn_dask.options import Check, at_least, one_of, positive, switch
 
 
 @dataclass(frozen=True)
 class Method:
-    """A function, and how to call it.
+    """A function that is `options.checked`, and how to call it.
 
-    A fusion returns a patient network. A clustering returns a Series of labels, or an object with
-    `labels`. A predictor gets the known labels second, and returns a Series or an object with
-    `labels` and perhaps `confidence` and `scores`. Either may be an estimator of `isn.models`
-    instead, which is returned fitted. Each is passed those of `n_clusters`, `neighbors`, `seed` and
-    so on that it has a parameter for.
+    A clustering returns a Series of labels, or an object with `labels`. A predictor gets the known
+    labels second, and returns a Series or an object with `labels` and perhaps `confidence` and
+    `scores`. Either may be an estimator of `isn.models` instead, which is returned fitted.
     """
 
     function: str
     """As "module:name"."""
     title: str
-    takes: Literal["network", "affinities", "views", "distances"] = "network"
-    """The first argument: the fused network, a dict by view name of affinity matrices or of the
-    tables and networks themselves, or for a kernel one distance matrix."""
+    takes: Literal["network", "affinities", "views"] = "network"
+    """The first argument: the fused network, or a dict by view name of affinity matrices or of the
+    tables and networks themselves."""
     presets: Mapping[str, Any] = field(default_factory=dict)
-    kernel: str = "scaled"
-    """For a fusion, the kernel of the views that name none."""
-    ranked: bool = False
-    """For a fusion, whether distances weight the features by their ranks."""
-    spectral: Mapping[str, Any] = field(default_factory=dict)
-    """For a fusion, its authors' options for spectral clustering."""
     quick: bool = False
     """For a clustering, whether repeating it in the stability sweep is cheap."""
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    """For an estimator that is fitted, and so checks its options, only after the views' pass."""
 
     @property
     def is_model(self) -> bool:
         """Whether `function` is an estimator's class."""
         return self.function.startswith("isn_dask.models:")
 
-    def parameters(self) -> list[str]:
-        """The names of the function's keyword-only parameters."""
-        every = inspect.signature(pkgutil.resolve_name(self.function)).parameters.values()
-        return [one.name for one in every if one.kind is one.KEYWORD_ONLY]
+    def parameters(self) -> Collection[str]:
+        """The names of the method's options."""
+        function = pkgutil.resolve_name(self.function)
+        return function().get_params() if self.is_model else function.checks
 
     def bind(
         self, options: Mapping[str, Any] | None = None, **offered: Any
     ) -> functools.partial[Any]:
-        """The function with `options`, which it must know, and with what it knows of `offered`."""
+        """The function with `options`, which it must know, and with what it knows of `offered`.
+
+        A wrong value is refused now.
+        """
         known, options = self.parameters(), options or {}
         if unknown := [name for name in options if name not in known]:
             raise InputError(
@@ -64,41 +60,86 @@ class Method:
                 f"{some(known, 20) or 'none'}."
             )
         taken = {name: v for name, v in offered.items() if name in known and v is not None}
-        function = pkgutil.resolve_name(self.function)
+        function, given = pkgutil.resolve_name(self.function), {**self.presets, **taken, **options}
+        checks = self.checks if self.is_model else function.checks
+        given |= {k: checks[k](k, v) for k, v in given.items() if k in checks and v is not None}
         if self.is_model:
             function.require_extra()
             function = functools.partial(_fitted, function)
-        return functools.partial(function, **{**self.presets, **taken, **options})
+        return functools.partial(function, **given)
 
 
 def _fitted(model: Any, *data: Any, **options: Any) -> Any:
     return model(**options).fit(*data)
 
 
+@dataclass(frozen=True)
+class Kernel(Method):
+    """A function from one distance matrix to affinities."""
+
+    squares: bool = False
+    """Whether it squares the distances itself."""
+    local: bool = True
+    """Whether its sigma is a share of the local distances, as the job's is, or a distance."""
+
+
+@dataclass(frozen=True)
+class Fusion(Method):
+    """A function that returns one patient network."""
+
+    takes: Literal["affinities", "views"] = "affinities"
+    kernel: str = "scaled"
+    """For the views that name none."""
+    uses: tuple[Literal["partial", "weight", "ranks", "regulation"], ...] = ()
+    """Which it takes of the settings that most fusions refuse."""
+    comparison: Method | None = None
+    """Takes the `View`s, `regulation` and its share of the fusion's options. It checks them, and
+    returns the function that gives a view's distances."""
+    spectral: Mapping[str, Any] = field(default_factory=dict)
+    """Its authors' options for spectral clustering."""
+
+    def split(self, options: Mapping[str, Any] | None) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The checked `options` of the `comparison`, and those of the function."""
+        rest, own = dict(options or {}), {}
+        if self.comparison:
+            own = {key: rest.pop(key) for key in self.comparison.parameters() if key in rest}
+            own = self.comparison.bind(own).keywords
+        return own, self.bind(rest).keywords
+
+
 KERNELS = {
-    "scaled": Method("isn_dask.fusion:affinity", "SNF's scaled exponential", "distances"),
-    "gaussian": Method("isn_dask.fusion:gaussian_affinity", "a Gaussian kernel", "distances"),
-    "anf": Method("isn_dask.fusion:anf_affinity", "ANF's kernel", "distances"),
-    "skf": Method("isn_dask.fusion:skf_affinity", "SKF's kernel", "distances"),
-    "nemo": Method("isn_dask.fusion:nemo_affinity", "NEMO's kernel", "distances"),
+    "scaled": Kernel("isn_dask.fusion:affinity", "SNF's scaled exponential"),
+    "gaussian": Kernel("isn_dask.fusion:gaussian_affinity", "a Gaussian kernel", local=False),
+    "anf": Kernel("isn_dask.fusion:anf_affinity", "ANF's kernel"),
+    "skf": Kernel("isn_dask.fusion:skf_affinity", "SKF's kernel"),
+    "nemo": Kernel("isn_dask.fusion:nemo_affinity", "NEMO's kernel", squares=True),
 }
 
 FUSIONS = {
-    "snf": Method("isn_dask.fusion:snf", "similarity network fusion (SNF)", "affinities"),
-    "average": Method("isn_dask.fusion:average", "averaging", "affinities"),
-    "anf": Method("isn_dask.fusion:anf", "affinity network fusion (ANF)", "affinities"),
-    "wsnf": Method("isn_dask.fusion:snf", "weighted SNF (WSNF)", "affinities", ranked=True),
-    "skf": Method(
-        "isn_dask.fusion:skf", "similarity kernel fusion (SKF)", "affinities", kernel="skf"
+    "snf": Fusion("isn_dask.fusion:snf", "similarity network fusion (SNF)"),
+    "average": Fusion("isn_dask.fusion:average", "averaging", uses=("weight",)),
+    "anf": Fusion("isn_dask.fusion:anf", "affinity network fusion (ANF)", uses=("weight",)),
+    "wsnf": Fusion(
+        "isn_dask.fusion:snf",
+        "weighted SNF (WSNF)",
+        uses=("ranks", "regulation"),
+        comparison=Method("isn_dask.pipeline.regulated:wsnf_comparison", "WSNF"),
     ),
-    "nemo": Method(
+    "skf": Fusion("isn_dask.fusion:skf", "similarity kernel fusion (SKF)", kernel="skf"),
+    "nemo": Fusion(
         "isn_dask.fusion:nemo",
         "NEMO",
-        "affinities",
         kernel="nemo",
+        uses=("partial",),
         spectral={"criterion": "nemo", "candidates": range(2, 16)},
     ),
-    "csprv": Method("isn_dask.pipeline.similarity:csprv_of_views", "CSPRV", "views"),
+    "csprv": Fusion(
+        "isn_dask.pipeline.regulated:csprv_of_views",
+        "CSPRV",
+        "views",
+        uses=("regulation",),
+        comparison=Method("isn_dask.pipeline.regulated:csprv_comparison", "CSPRV"),
+    ),
 }
 
 CLUSTERINGS = {
@@ -127,6 +168,10 @@ PREDICTORS = {
         "the few-shot classifier",
         "affinities",
         presets={"precomputed": True},
+        checks={
+            **dict.fromkeys(["epochs", "n_clusters", "neighbors"], at_least(1)),
+            **{"learning_rate": positive, "pretrain": switch},
+        },
     ),
 }
 
@@ -140,6 +185,28 @@ OUTCOME_PREDICTORS = {
 }
 
 
-def choose(table: Mapping[str, Method], name: str, option: str) -> Method:
+M = TypeVar("M", bound=Method)
+
+
+def choose(table: Mapping[str, M], name: str, option: str) -> M:
     """The method called `name`, which the user gave as `option`."""
     return table[one_of(option, name, table)]
+
+
+def fusion_name(fusion: str | None, partial: bool) -> str:
+    """The fusion that a job asks for: by default the first that can do it."""
+    able = [name for name, own in FUSIONS.items() if not partial or "partial" in own.uses]
+    name = one_of("fusion", fusion or able[0], FUSIONS)
+    if partial:
+        refuse_unless_used("partial", FUSIONS[name])
+    return name
+
+
+def refuse_unless_used(setting: str, fusion: Fusion) -> None:
+    """A setting that the fusion would silently ignore is a mistake."""
+    if setting not in fusion.uses:
+        users = {name: own.title for name, own in FUSIONS.items() if setting in own.uses}
+        raise InputError(
+            f"Only {' and '.join(users.values())} can use `{setting}`, not {fusion.title}. Leave "
+            f"it out, or choose the fusion {' or '.join(map(repr, users))}."
+        )

@@ -4,6 +4,7 @@ import pkgutil
 import runpy
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -15,51 +16,43 @@ from isn_dask.estimation.sets import SET
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.io.lists import read_ids
 from isn_dask.io.locations import Location, shown
-from isn_dask.io.positions import read_snp_positions
-from isn_dask.io.scaffolds import read_scaffold
-from isn_dask.io.sets import read_sets, sets_for
+from isn_dask.io.sets import sets_for
 from isn_dask.io.tables import prepare, read_samples
 from isn_dask.notes import counted, some
-from isn_dask.pipeline.journal import withheld
-from isn_dask.schema import FEATURE, NOTES, SAMPLE, SOURCE
-
-Arguments = Mapping[str, Any]
+from isn_dask.pipeline.jobs import ViewFile
+from isn_dask.pipeline.journal import Journal
+from isn_dask.pipeline.reading import Reader
+from isn_dask.schema import FEATURE, NOTES, SAMPLE
 
 
 def networks_from_files(
-    path: Location,
+    view: ViewFile,
     *,
-    table: Arguments,
-    scaffold: Arguments,
-    sets: Arguments,
     samples: Location | None = None,
     reference: Location | None = None,
     reference_samples: Location | None = None,
     **options: Any,
 ) -> xr.Dataset:
-    """The lazy networks of the table at `path`.
+    """The lazy networks of a view's table, with more `options` of `networks` than a job has.
 
-    `table`, `scaffold` and `sets` are arguments of `read_samples`, `read_scaffold` and `sets_for`;
-    each may be empty. `samples` and `reference_samples` are files of ids. `options` go to
-    `networks`, and may name functions.
+    `samples` and `reference_samples` are files of ids.
     """
     if reference and reference_samples:
         raise InputError(
             "Give the reference either as a table (--reference) or as a list of this table's "
             "samples (--reference-samples)."
         )
-    options = with_functions(options)
+    options = with_functions({**view.networks, **options})
     chosen, controls = (
         None if ids is None else read_ids(ids) for ids in (samples, reference_samples)
     )
-    table = {**table, "genotypes": True} if "genes" in sets else dict(table)
+    table = view.table | {"genotypes": True} if "genes" in view.sets else view.table.copy()
     # The reference alone decides which features vary most, so that new samples cannot change them.
     top_variable = table.pop("top_variable", None) if reference or reference_samples else None
 
-    hints = () if "samples_in" in table else _known_features(scaffold, sets)
     known = [sample for ids in (chosen, controls) if ids is not None for sample in ids]
-    data = read_samples(path, sample_hints=known, feature_hints=hints, **table)
-    background = None
+    reader = Reader({"table": replace(view, table=table)}, None, Journal(), known)
+    data, background = reader.data["table"], None
     if reference:
         background = read_samples(reference, feature_hints=data.indexes[FEATURE], **table)
     elif controls is not None:
@@ -67,22 +60,10 @@ def networks_from_files(
     if background is not None:
         background = prepare(background, top_variable=top_variable)
 
-    grouping = sets_for(data, **sets)
-    nodes = data.indexes[FEATURE] if grouping is None else grouping[SET].unique()
-    edges = read_scaffold(**scaffold, feature_hints=nodes) if scaffold else None
-    return networks(data, edges, sets=grouping, samples=chosen, reference=background, **options)
-
-
-def _known_features(scaffold: Arguments, sets: Arguments) -> Any:
-    """Ids that orient the table. Its own ids then help to read these files properly."""
-    with suppress(InputError), withheld():
-        if "table" in sets:
-            return read_sets(sets["table"], columns=sets.get("columns"))[FEATURE].unique()
-        if "snp_positions" in sets:
-            return read_snp_positions(sets["snp_positions"]).index
-        if scaffold and not sets:
-            return read_scaffold(**scaffold)[SOURCE].cat.categories
-    return ()
+    sets = sets_for(data, **view.sets)
+    nodes = data.indexes[FEATURE] if sets is None else pd.Index(sets[SET].unique())
+    edges = reader.scaffold(view, nodes)
+    return networks(data, edges, sets=sets, samples=chosen, reference=background, **options)
 
 
 def _split(data: xr.DataArray, controls: pd.Index) -> tuple[xr.DataArray, xr.DataArray]:
@@ -99,7 +80,7 @@ def _split(data: xr.DataArray, controls: pd.Index) -> tuple[xr.DataArray, xr.Dat
     return data.isel({SAMPLE: ~listed}), data.isel({SAMPLE: listed}).assign_attrs({NOTES: []})
 
 
-def with_functions(options: Arguments) -> dict[str, Any]:
+def with_functions(options: Mapping[str, Any]) -> dict[str, Any]:
     """Options of `networks`, with the users' functions that they name."""
     return {k: _function(v) if k in ("metric", "pool") else v for k, v in options.items()}
 

@@ -15,9 +15,11 @@ from isn_dask.io.text import write_table
 from isn_dask.notes import counted, note, some
 from isn_dask.options import whole_number
 from isn_dask.patients.joining import by_sample
-from isn_dask.pipeline.methods import OUTCOME_PREDICTORS, PREDICTORS, Method, choose
+from isn_dask.pipeline import steps
+from isn_dask.pipeline.journal import Journal
+from isn_dask.pipeline.methods import OUTCOME_PREDICTORS, PREDICTORS, Method, choose, fusion_name
 from isn_dask.pipeline.outputs import OutputFolder, json_writer, plain
-from isn_dask.pipeline.similarity import Similarity, describe
+from isn_dask.pipeline.views import facts_of
 from isn_dask.schema import NOTES
 
 FILES = ("predictions.tsv", "predictions.json")
@@ -107,51 +109,57 @@ def predict(
     if outcome is not None and method in PREDICTORS.keys() - OUTCOME_PREDICTORS.keys():
         raise InputError(f"{method!r} predicts classes, not numbers. Give `labels` (--labels).")
     predictor = choose(PREDICTORS if outcome is None else OUTCOME_PREDICTORS, method, "method")
-    similarity = Similarity(
+    journal, name = Journal(), fusion_name(fusion, partial)
+    views, samples = steps.join(views, name, journal)
+    fusing = steps.plan_fusion(
         views,
-        fusion=fusion,
-        partial=partial,
+        name,
         neighbors=neighbors,
         sigma=sigma,
         iterations=iterations,
         regulation=regulation,
         options=fusion_options,
+        journal=journal,
     )
-    offered: dict[str, Any] = {"seed": whole_number("seed", seed, least=0)}
+    offered: dict[str, Any] = {"neighbors": neighbors, "seed": whole_number("seed", seed, least=0)}
     if predictor.is_model:
         offered |= {"sigma": sigma, "iterations": iterations}
-        fusing = {"fusion": fusion, "fusion_options": fusion_options, "iterations": iterations}
-        _refuse_idle(predictor, similarity, fusing)
-    function = similarity.bind(predictor, method_options, **offered)
-    known = _known(labels if outcome is None else outcome, similarity, are_classes=outcome is None)
-    details = similarity.run(predictor, function, known)
-    new = similarity.samples[~similarity.samples.isin(known.index)]
-    settings = details.get_params() if predictor.is_model else function.keywords
-    compared = predictor.takes != "views" and similarity.method.takes != "views"
+        given = {"fusion": fusion, "fusion_options": fusion_options, "iterations": iterations}
+        _refuse_idle(predictor, views, given)
+    function = steps.bind(predictor, method_options, views, samples, **offered)
+    known = _known(labels if outcome is None else outcome, samples, journal, outcome is None)
+
+    views = steps.prepare(views, journal)
+    facts, fusion_settings = {key: facts_of(view) for key, view in views.items()}, None
+    first: Any = steps.data_of(views)
+    if predictor.takes != "views":
+        distances = steps.compare(views, fusing, journal)
+        first = steps.link(views, distances, fusing, journal)
+        facts = {key: facts_of(view, distances[key], first[key]) for key, view in views.items()}
+    if predictor.takes == "network":
+        first = steps.fuse(views, first, fusing, journal)
+        fusion_settings = fusing.settings(first, len(views))
+    details = steps.run(function, journal, first, known)
+    new = samples[~samples.isin(known.index)]
     return Predictions(
         table=_table(details, "subtype" if outcome is None else "outcome").reindex(new),
         known=known,
         details=details,
-        views={
-            name: describe(view, similarity.distances[name], similarity.affinities[name])
-            if compared
-            else describe(view)
-            for name, view in similarity.views.items()
-        },
+        views=facts,
         parameters={
-            "fusion": similarity.settings() if predictor.takes == "network" else None,
-            "prediction": {**settings, "method": method},
+            "fusion": fusion_settings,
+            "prediction": {**steps.settings_of(predictor, function, details), "method": method},
             "seed": seed,
         },
-        notes=similarity.journal.notes,
+        notes=journal.notes,
     )
 
 
-def _refuse_idle(model: Method, similarity: Similarity, fusing: Mapping[str, Any]) -> None:
+def _refuse_idle(model: Method, views: steps.Views, fusing: Mapping[str, Any]) -> None:
     """A model builds its own network, so these settings would silently do nothing."""
     idle = [key for key, v in fusing.items() if v is not None and key not in model.parameters()]
     if model.takes == "views":
-        for view in similarity.views.values():
+        for view in views.values():
             values = {key: getattr(view, key) for key in _COMPARING}
             idle += [key for key, v in values.items() if v is not None and v is not False]
     if idle:
@@ -162,9 +170,9 @@ def _refuse_idle(model: Method, similarity: Similarity, fusing: Mapping[str, Any
         )
 
 
-def _known(values: Any, similarity: Similarity, *, are_classes: bool) -> pd.Series:
-    samples, name = similarity.samples, "labels" if are_classes else "outcome"
-    similarity.journal.keep(getattr(values, "attrs", {}).get(NOTES, ()))
+def _known(values: Any, samples: pd.Index, journal: Journal, are_classes: bool) -> pd.Series:
+    name = "labels" if are_classes else "outcome"
+    journal.keep(getattr(values, "attrs", {}).get(NOTES, ()))
     given = by_sample(values, name, samples).dropna()
     inside = given.index.isin(samples)
     known = given[inside]
@@ -185,7 +193,7 @@ def _known(values: Any, similarity: Similarity, *, are_classes: bool) -> pd.Seri
         )
     if not inside.all():
         absent = given.index[~inside]
-        with similarity.journal.step():
+        with journal.step():
             note(
                 f"Left out {counted(len(absent), 'known patient')} not in the views: "
                 f"{some(absent)}."

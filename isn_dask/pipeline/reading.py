@@ -20,12 +20,15 @@ from isn_dask.io import files
 from isn_dask.io.clinical import read_labels
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.io.locations import shown
+from isn_dask.io.positions import read_snp_positions
 from isn_dask.io.scaffolds import read_scaffold
+from isn_dask.io.sets import read_sets
 from isn_dask.io.tables import OrientationError, prepare, read_samples
 from isn_dask.io.tables.orientation import share_features
 from isn_dask.notes import counted, note, some
-from isn_dask.pipeline.jobs import NETWORKS, SCAFFOLD, TABLE, ViewFile
+from isn_dask.pipeline.jobs import ViewFile
 from isn_dask.pipeline.journal import Journal, withheld
+from isn_dask.pipeline.settings import NetworkOptions, ScaffoldOptions, TableOptions, keys_in
 from isn_dask.schema import FEATURE, NOTES, SAMPLE, SOURCE
 
 _PREPARATION = ("log", "top_variable")
@@ -35,38 +38,42 @@ _AFTER_ORIENTING = (*_PREPARATION, "features", "feature_map", "barcodes")
 class Reader:
     """Reads the `views`, and a table about the patients through `clinical(sample_hints=...)`.
 
-    `data` then holds each view's table, or its networks if it names a store of them.
+    `data` then holds each view's table, or its networks if it names a store of them. `samples` are
+    ids that are known to be samples'.
     """
 
     def __init__(
-        self, views: Mapping[str, ViewFile], clinical: Callable[..., Any] | None, journal: Journal
+        self,
+        views: Mapping[str, ViewFile],
+        clinical: Callable[..., Any] | None,
+        journal: Journal,
+        samples: Iterable[str] = (),
     ) -> None:
         self.views, self.journal = views, journal
         self.data: dict[str, Any] = {}
         self._tried: dict[str, tuple[Any, list[str]]] = {}
         first, notes = self._try("clinical", clinical) if clinical else (None, [])
-        self._clinical_ids = () if first is None else first.index
+        self._hints = [*samples, *(() if first is None else first.index)]
         self._read_views()
         self.clinical = None
         if clinical is not None:
-            samples = pd.Index(self._known_samples()).unique()
-            if first is None or not samples.isin(first.index).all():
+            ids = pd.Index(self._known_samples()).unique()
+            if first is None or not ids.isin(first.index).all():
                 with withheld() as notes:
-                    first = clinical(sample_hints=samples)
+                    first = clinical(sample_hints=ids)
             journal.tell(notes)
             self.clinical = first
 
-    def scaffold(self, name: str) -> pd.DataFrame | None:
-        """The scaffold of a view whose table has been read, if it has one."""
-        if not (arguments := self.views[name].arguments(SCAFFOLD)):
+    def scaffold(self, view: ViewFile, features: pd.Index) -> pd.DataFrame | None:
+        """A view's scaffold among the nodes `features`, if it has one."""
+        if not view.scaffold:
             return None
-        edges, notes = self._first_scaffold(self.views[name])
-        features = self.data[name].indexes[FEATURE]
+        edges, notes = self._first_scaffold(view)
         # A third of the smaller side does not match by chance, so the ids are of the right kind.
         nodes = pd.Index([]) if edges is None else edges[SOURCE].cat.categories
         if 3 * features.isin(nodes).sum() <= min(len(nodes), len(features)):
             with withheld() as notes:
-                edges = read_scaffold(**arguments, feature_hints=features)
+                edges = read_scaffold(**view.scaffold, feature_hints=features)
         self.journal.tell(notes)
         return edges
 
@@ -82,7 +89,7 @@ class Reader:
 
     @staticmethod
     def _priority(view: ViewFile) -> tuple[bool, bool, str]:
-        return "samples_in" not in view.settings, "scaffold" not in view.settings, view.path
+        return "samples_in" not in view.table, not view.scaffold, view.path
 
     def _read(self, name: str, more_hints: Iterable[str] = ()) -> OrientationError | None:
         view = self.views[name]
@@ -93,12 +100,11 @@ class Reader:
             if isinstance(data, xr.DataArray) and same_table(view, self.views[other]):
                 self.data[name] = data
                 return None
-        hints = {"sample_hints": [*self._clinical_ids, *self._known_samples(), *more_hints]}
-        if "scaffold" in view.settings and (edges := self._first_scaffold(view)[0]) is not None:
-            hints["feature_hints"] = edges[SOURCE].cat.categories
+        samples = [*self._hints, *self._known_samples(), *more_hints]
+        features = self._known_features(view)
         try:
             with withheld() as notes:
-                self.data[name] = _table(view, hints)
+                self.data[name] = _table(view, sample_hints=samples, feature_hints=features)
         except OrientationError as error:
             return error
         self.journal.tell(notes)
@@ -119,12 +125,12 @@ class Reader:
 
     def _load(self, name: str) -> xr.Dataset:
         view = self.views[name]
-        nets = isn_dask.io.stores.load(view.path, device=view.settings.get("device", "auto"))
-        fixed = [*TABLE.parameters, *SCAFFOLD.parameters, *NETWORKS.parameters]
-        if "new" in view.settings:
+        nets = isn_dask.io.stores.load(view.path, device=view.networks.get("device", "auto"))
+        if view.new:
             raise InputError(f"{shown(view.path)} is a store, so it can get no new patients.")
+        keys = keys_in(TableOptions, view.table) + keys_in(ScaffoldOptions, view.scaffold)
         with self.journal.step(name):
-            if idle := [key for key in view.settings if key in fixed and key != "device"]:
+            if idle := [k for k in keys + keys_in(NetworkOptions, view.networks) if k != "device"]:
                 note(f"Ignored {some(idle)}, since the store's networks are already built.")
         self.journal.keep(nets.attrs.get(NOTES, ()), name)
         return nets
@@ -132,9 +138,19 @@ class Reader:
     def _known_samples(self) -> list[str]:
         return [sample for data in self.data.values() for sample in data.indexes[SAMPLE]]
 
+    def _known_features(self, view: ViewFile) -> Any:
+        """Ids that orient a table. A scaffold over sets names the sets, so it cannot."""
+        with suppress(InputError), withheld():
+            if "table" in view.sets and "samples_in" not in view.table:
+                sets = read_sets(view.sets["table"], columns=view.sets.get("columns"))
+                return sets[FEATURE].unique()
+            if "snp_positions" in view.sets and "samples_in" not in view.table:
+                return read_snp_positions(view.sets["snp_positions"]).index
+        edges = self._first_scaffold(view)[0] if view.scaffold and not view.sets else None
+        return () if edges is None else edges[SOURCE].cat.categories
+
     def _first_scaffold(self, view: ViewFile) -> tuple[Any, list[str]]:
-        arguments = view.arguments(SCAFFOLD)
-        return self._try(repr(arguments), lambda: read_scaffold(**arguments))
+        return self._try(repr(view.scaffold), lambda: read_scaffold(**view.scaffold))
 
     def _try(self, key: str, read: Callable[[], Any]) -> tuple[Any, list[str]]:
         """What `read` gives without hints, and its notes. Errors wait for the second reading."""
@@ -147,8 +163,7 @@ class Reader:
 
 def same_table(first: ViewFile, second: ViewFile) -> bool:
     """Whether two views start from the same values."""
-    own = [(v.path, v.settings.get("new"), v.arguments(TABLE)) for v in (first, second)]
-    return own[0] == own[1]
+    return (first.path, first.new, first.table) == (second.path, second.new, second.table)
 
 
 def read_numbers(path: str, **options: Any) -> pd.Series:
@@ -167,16 +182,14 @@ def _is_network_store(path: str) -> bool:
     return files.is_folder(path) and isn_dask.io.stores.store_kind(path) == "networks"
 
 
-def _table(view: ViewFile, hints: Mapping[str, Any]) -> xr.DataArray:
-    arguments = view.arguments(TABLE)
-    if "new" not in view.settings:
-        return read_samples(view.path, **hints, **arguments)
+def _table(view: ViewFile, **hints: Any) -> xr.DataArray:
+    if not view.new:
+        return read_samples(view.path, **hints, **view.table)
+    arguments: dict[str, Any] = dict(view.table)
     preparation = {key: arguments.pop(key) for key in _PREPARATION if key in arguments}
     known = read_samples(view.path, **hints, **arguments)
-    new = read_samples(view.settings["new"], feature_hints=known.indexes[FEATURE], **arguments)
-    return prepare(
-        _stacked({shown(view.path): known, shown(view.settings["new"]): new}), **preparation
-    )
+    new = read_samples(view.new, feature_hints=known.indexes[FEATURE], **arguments)
+    return prepare(_stacked({shown(view.path): known, shown(view.new): new}), **preparation)
 
 
 def _stacked(tables: Mapping[str, xr.DataArray]) -> xr.DataArray:
@@ -195,7 +208,7 @@ def _stacked(tables: Mapping[str, xr.DataArray]) -> xr.DataArray:
 
 def _axes(view: ViewFile) -> tuple[pd.Index, pd.Index]:
     """The ids on both axes of a table."""
-    arguments = {k: v for k, v in view.arguments(TABLE).items() if k not in _AFTER_ORIENTING}
+    arguments: dict[str, Any] = {k: v for k, v in view.table.items() if k not in _AFTER_ORIENTING}
     arguments |= {"samples_in": "rows", "merge_samples": "first", "merge_features": "first"}
     with withheld():
         table = read_samples(view.path, **arguments)

@@ -1,6 +1,6 @@
 """Running a job from its files to a folder of results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from isn_dask.analysis.strengths import strength
 from isn_dask.errors import InputError
 from isn_dask.estimation.networks import networks
 from isn_dask.estimation.planning import plan
@@ -17,14 +16,16 @@ from isn_dask.io.locations import Location
 from isn_dask.io.scaffolds import read_scaffold
 from isn_dask.notes import counted, log, size_text, some
 from isn_dask.pipeline import prediction, subtypes
-from isn_dask.pipeline.jobs import CLINICAL, NETWORKS, PREDICT, SUBTYPE, VIEW, Job
-from isn_dask.pipeline.journal import Journal, withheld
+from isn_dask.pipeline.jobs import Job
+from isn_dask.pipeline.journal import Journal, concerning, withheld
+from isn_dask.pipeline.methods import CLUSTERINGS, FUSIONS, PREDICTORS, Method, fusion_name
 from isn_dask.pipeline.network_files import with_functions
 from isn_dask.pipeline.outputs import OutputFolder
 from isn_dask.pipeline.reading import Reader, read_numbers, same_table
+from isn_dask.pipeline.settings import FusionOptions, SurvivalOptions, keys_in
 from isn_dask.pipeline.subtyping import subtype
-from isn_dask.pipeline.views import View, measured
-from isn_dask.schema import NOTES, SAMPLE
+from isn_dask.pipeline.views import Strengths, View, measured
+from isn_dask.schema import FEATURE, NOTES, SAMPLE
 
 _BYTES_A_NUMBER = 22  # in fused.tsv
 
@@ -32,20 +33,22 @@ _BYTES_A_NUMBER = 22  # in fused.tsv
 def run_subtype(job: Job, folder: Location, *, overwrite: bool = False) -> subtypes.Subtypes:
     """Read the job's files, find the subtypes and save them in `folder`."""
     OutputFolder(folder, subtypes.FILES, overwrite=overwrite, inputs=job.files())
-    job = job.without_new_patients()
-    survival = CLINICAL.arguments(job.settings)
-    if survival and "path" not in survival:
-        raise InputError(f"{some(CLINICAL.settings(survival))} needs `survival` (--survival).")
-    read = partial(read_clinical, **survival, **_barcodes(job)) if survival else None
+    clustering = job.subtype.get("clustering", "spectral")
+    _check_methods(job, CLUSTERINGS[clustering], job.subtype.get("clustering_options"))
+    if job.survival and "path" not in job.survival:
+        keys = keys_in(SurvivalOptions, job.survival)
+        raise InputError(f"{some(keys)} needs `survival` (--survival).")
+    read = partial(read_clinical, **job.survival, **_barcodes(job)) if job.survival else None
     reader = Reader(job.views, read, journal := Journal())
     views = _views(reader)
     n = min(data.sizes[SAMPLE] for data in reader.data.values())
-    if job.settings.get("clustering") != "sccan":  # whose network covers only a sample
+    if clustering != "sccan":  # whose network covers only a sample
         size = size_text(_BYTES_A_NUMBER * n * n)
         log.info("The fused network will take about %s on disk.", size)
-    arguments = _with_regulation(SUBTYPE.arguments(job.settings), journal)
-    arguments["survival"] = _without_notes(reader.clinical)
-    result = subtype(_finished(views, job, journal), compare=_values_alone(reader), **arguments)
+    survival, fusion = _without_notes(reader.clinical), _with_regulation(job.fusion, journal)
+    result = subtype(
+        views, survival=survival, compare=_values_alone(reader), **fusion, **job.subtype
+    )
     result = replace(result, notes=[*journal.notes, *result.notes], inputs=job.inputs())
     result.save(folder, overwrite=overwrite)
     return result
@@ -54,30 +57,42 @@ def run_subtype(job: Job, folder: Location, *, overwrite: bool = False) -> subty
 def run_predict(job: Job, folder: Location, *, overwrite: bool = False) -> prediction.Predictions:
     """Read the job's files, predict for the new patients and save that in `folder`."""
     OutputFolder(folder, prediction.FILES, overwrite=overwrite, inputs=job.files())
-    readers: dict[str, Callable[..., Any]] = {"labels": read_labels, "outcome": read_numbers}
-    given = [key for key in readers if key in job.settings]
-    if len(given) != 1:
+    method = PREDICTORS[job.predict.get("method", "propagation")]
+    _check_methods(job, method, job.predict.get("method_options"))
+    labels, outcome = job.known.get("labels"), job.known.get("outcome")
+    if bool(labels) == bool(outcome):
         raise InputError("Give either `labels` (--labels) or `outcome` (--outcome).")
-    (key,), column = given, job.settings.get("label_column")
-    read = partial(readers[key], job.settings[key], column=column, **_barcodes(job))
+    read: Callable[..., pd.Series] = read_labels if labels else read_numbers
+    read = partial(read, labels or outcome, column=job.known.get("label_column"), **_barcodes(job))
     reader = Reader(job.views, read, journal := Journal())
-    arguments = _with_regulation(PREDICT.arguments(job.settings), journal)
-    arguments[key] = _without_notes(reader.clinical)
-    result = prediction.predict(_finished(_views(reader), job, journal), **arguments)
+    known = {"labels" if labels else "outcome": _without_notes(reader.clinical)}
+    fusion = _with_regulation(job.fusion, journal)
+    result = prediction.predict(_views(reader), **known, **fusion, **job.predict)
     result = replace(result, notes=[*journal.notes, *result.notes], inputs=job.inputs())
     result.save(folder, overwrite=overwrite)
     return result
+
+
+def _check_methods(job: Job, method: Method, options: Mapping[str, Any] | None) -> None:
+    """Refuse what is wrong whatever the files hold, before they are read."""
+    method.bind(options)
+    fusion = fusion_name(job.fusion.get("fusion"), job.fusion.get("partial", False))
+    FUSIONS[fusion].split(job.fusion.get("fusion_options"))
+    for name, file in job.views.items():
+        with concerning(name):
+            View(None, **file.comparison)
 
 
 def _views(reader: Reader) -> dict[str, View]:
     """The views, with their networks still to be computed. Their sizes are logged."""
     views = {}
     for name, file in reader.views.items():
-        data, settings = _without_notes(reader.data[name]), file.arguments(VIEW)
+        data = _without_notes(reader.data[name])
+        settings: dict[str, Any] = dict(file.comparison)
         if file.kind != "values" and not isinstance(data, xr.Dataset):
-            scaffold = _without_notes(reader.scaffold(name))
+            scaffold = _without_notes(reader.scaffold(file, data.indexes[FEATURE]))
             with reader.journal.step(name):
-                options = with_functions(file.arguments(NETWORKS))
+                options = with_functions(file.networks)
                 data = _without_notes(networks(measured(data), scaffold, **options))
         if file.kind != "values":
             size = plan(data)
@@ -86,20 +101,10 @@ def _views(reader: Reader) -> dict[str, View]:
                 *(name, counted(size.samples, "patient"), counted(size.edges, "edge")),
                 size_text(size.nbytes),
             )
-        with withheld():  # WSNF and `distances` say what happens to a feature without a number
+        with withheld():  # their users say what happens to a feature without a number
             for key in {"ranks", "feature_weights"} & set(settings):
                 settings[key] = read_numbers(settings[key])
-        with reader.journal.step(name):
-            views[name] = View(data, **settings)
-    return views
-
-
-def _finished(views: dict[str, View], job: Job, journal: Journal) -> dict[str, View]:
-    """The views with node strengths in place of networks where the job asks for those."""
-    for name in (name for name, file in job.views.items() if file.kind == "strengths"):
-        with journal.step(name):
-            strengths = _without_notes(strength(views[name].data))
-        views[name] = replace(views[name], data=strengths[:, strengths["degree"].values > 0])
+        views[name] = (Strengths if file.kind == "strengths" else View)(data, **settings)
     return views
 
 
@@ -116,15 +121,14 @@ def _values_alone(reader: Reader) -> dict[str, xr.DataArray]:
 
 def _barcodes(job: Job) -> dict[str, Any]:
     """The clinical table's ids are cut as those of the views are."""
-    levels = {view.settings.get("barcodes") for view in job.views.values()} - {None}
+    levels = {view.table.get("barcodes") for view in job.views.values()} - {None}
     return {"barcodes": levels.pop()} if len(levels) == 1 else {}
 
 
-def _with_regulation(arguments: dict[str, Any], journal: Journal) -> dict[str, Any]:
-    if "regulation" in arguments:
-        with journal.step():
-            arguments["regulation"] = read_scaffold(arguments["regulation"])
-    return arguments
+def _with_regulation(options: FusionOptions, journal: Journal) -> dict[str, Any]:
+    with journal.step():
+        path = options.get("regulation")
+        return {**options, "regulation": read_scaffold(path) if path else None}
 
 
 def _without_notes(data: xr.DataArray | xr.Dataset | pd.DataFrame | pd.Series | None) -> Any:

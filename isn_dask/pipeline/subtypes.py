@@ -1,12 +1,10 @@
 """What `subtype` found, and the files that hold it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
-import xarray as xr
 
 from isn_dask._version import __version__
 from isn_dask.io.locations import Location
@@ -14,17 +12,13 @@ from isn_dask.io.text import write_table
 from isn_dask.notes import counted
 from isn_dask.pipeline.methods import CLUSTERINGS, FUSIONS
 from isn_dask.pipeline.outputs import OutputFolder, json_writer, plain, records, write_square
-from isn_dask.report.wording import p_text
-
-if TYPE_CHECKING:
-    from isn_dask.analysis.survival import LogRank
-    from isn_dask.clustering.sensitivity import Stability
+from isn_dask.report.findings import Findings, p_text
 
 FILES = ("subtypes.tsv", "patients.tsv", "fused.tsv", "summary.json", "report.html")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Subtypes:
+class Subtypes(Findings):
     """The result of `subtype`.
 
     Attributes:
@@ -49,24 +43,6 @@ class Subtypes:
         remark: A line that heads the report.
     """
 
-    labels: pd.Series
-    fused: xr.DataArray
-    views: pd.DataFrame
-    view_labels: pd.DataFrame
-    cluster_counts: pd.DataFrame
-    silhouettes: pd.Series
-    coordinates: pd.DataFrame
-    stability: "Stability | None"
-    survival: pd.DataFrame | None
-    logrank: "LogRank | None"
-    markers: pd.DataFrame
-    extreme: pd.DataFrame
-    details: Any
-    parameters: dict[str, Any]
-    notes: list[str]
-    inputs: Mapping[str, Any] = field(default_factory=dict)
-    remark: str | None = None
-
     def __repr__(self) -> str:
         sizes = self.sizes.tolist()
         listed = ", ".join(f"{size:,}" for size in sizes[:10]) + (", …" if len(sizes) > 10 else "")
@@ -85,11 +61,6 @@ class Subtypes:
                 + ("" if shuffled is None else f" ({shuffled:.2g} by permutation)")
             )
         return "\n".join(lines)
-
-    @property
-    def sizes(self) -> pd.Series:
-        """The number of patients in each subtype."""
-        return self.labels.value_counts().sort_index()
 
     def describe(self) -> str:
         """One sentence on how the subtypes were found."""
@@ -133,7 +104,7 @@ class Subtypes:
         """The content of `report.html`: one page that needs no other file and no network."""
         from isn_dask.report.page import render
 
-        return render(self)
+        return render(self, self.summary(), self.describe())
 
     def save(self, folder: Location, *, overwrite: bool = False) -> None:
         """Write subtypes.tsv, patients.tsv, fused.tsv, summary.json and report.html in `folder`.

@@ -4,30 +4,23 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
-import xarray as xr
 
 import isn_dask.clustering
-from isn_dask.analysis.markers import marker_edges
-from isn_dask.analysis.samples import extreme_samples
-from isn_dask.analysis.survival import durations, logrank
 from isn_dask.clustering.labels import SUBTYPE, cluster_count
-from isn_dask.clustering.spectrum import CANDIDATES
 from isn_dask.errors import InputError
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.io.ids import explain_mismatch
-from isn_dask.notes import counted, note, some
+from isn_dask.notes import note
 from isn_dask.options import whole_number
 from isn_dask.patients.joining import LEAST_SAMPLES
+from isn_dask.pipeline import describing, steps
 from isn_dask.pipeline.journal import Journal, withheld
-from isn_dask.pipeline.methods import CLUSTERINGS, Method, choose
-from isn_dask.pipeline.similarity import Similarity, describe
+from isn_dask.pipeline.methods import CLUSTERINGS, Method, choose, fusion_name
 from isn_dask.pipeline.subtypes import Subtypes
-from isn_dask.pipeline.views import View, as_views
-from isn_dask.schema import NOTES, SAMPLE, is_networks, text_ids
+from isn_dask.pipeline.views import View, as_views, distances_of
+from isn_dask.schema import SAMPLE
 
 SWEEP_UP_TO = 1_000  # patients; the sweep repeats fusion nine times
-SMALL_SUBTYPE = 5
-MOST_CLUSTERS = 15  # in the spectral diagnostics, whose cost grows fast; MCL can find hundreds
 
 
 def subtype(
@@ -72,71 +65,80 @@ def subtype(
         permutations: For the log-rank test's permutation p-value.
         fusion_options, clustering_options: Further arguments of the method's own function.
     """
-    similarity = Similarity(
+    # Check everything, so that a mistake shows before the long steps.
+    journal, name = Journal(), fusion_name(fusion, partial)
+    views, samples = steps.join(views, name, journal)
+    fusing = steps.plan_fusion(
         views,
-        fusion=fusion,
-        partial=partial,
+        name,
         neighbors=neighbors,
         sigma=sigma,
         iterations=iterations,
         regulation=regulation,
         options=fusion_options,
+        journal=journal,
     )
-    journal, samples = similarity.journal, similarity.samples
-    for name, count in (("markers", markers), ("permutations", permutations), ("seed", seed)):
-        whole_number(name, count, least=0)
+    for key, count in (("markers", markers), ("permutations", permutations), ("seed", seed)):
+        whole_number(key, count, least=0)
     if n_clusters is not None:
         cluster_count(n_clusters, len(samples))
     method = choose(CLUSTERINGS, clustering, "clustering")
-    # `partial` alone borrows NEMO's fusion, but not its taste for many clusters.
-    presets = similarity.method.spectral if clustering == "spectral" and fusion else {}
-    if method.is_model:
-        presets = {"sigma": sigma, "iterations": iterations}
-    cluster = similarity.bind(
-        method, clustering_options, n_clusters=n_clusters, seed=seed, **presets
-    )
-    no_sweep = _reason_against_sweep(similarity, method, stability)
-    beside = _comparisons(compare, similarity)
-    followed = None if survival is None else _followed(survival, samples, journal)
+    # `partial` alone borrows a fusion, but not its authors' way to choose the number of clusters.
+    offered = dict(fusing.method.spectral) if clustering == "spectral" and fusion else {}
+    offered |= {"sigma": sigma, "iterations": iterations} if method.is_model else {}
+    offered |= {"n_clusters": n_clusters, "neighbors": neighbors, "seed": seed}
+    cluster = steps.bind(method, clustering_options, views, samples, **offered)
+    no_sweep = _reason_against_sweep(views, len(samples), fusing, method, stability)
+    beside = _comparisons(compare, views, samples, journal)
+    followed = None if survival is None else describing.followed(survival, samples, journal)
 
-    details = similarity.run(method, cluster)
-    if method.is_model:
-        labels, settings = details.labels_, details.get_params()
-    else:
-        labels = details if isinstance(details, pd.Series) else details.labels
-        settings = cluster.keywords
+    # Find the labels.
+    views, details = steps.prepare(views, journal), None
+    if method.takes == "views":
+        details = steps.run(cluster, journal, steps.data_of(views))
+    if (fused := getattr(details, "network_", None)) is not None:
+        # A model's own network covers a sample, since all pairs may not fit. Compare only that.
+        views, beside = (steps.restricted(own, fused.indexes[SAMPLE]) for own in (views, beside))
+    distances = steps.compare(views, fusing, journal)
+    affinities = steps.link(views, distances, fusing, journal)
+    if fused is None:
+        fused = steps.fuse(views, affinities, fusing, journal)
+    if details is None:
+        details = steps.run(cluster, journal, fused if method.takes == "network" else affinities)
+    labels, settings = _labels(details), steps.settings_of(method, cluster, details)
     labels = labels.reindex(samples).rename(SUBTYPE)
-    if hasattr(details, "network_"):
-        beside = _narrow_to(details.network_, similarity, beside)
+
+    # Describe them.
     no_sweep = no_sweep or ("there is only one subtype" if labels.nunique() == 1 else None)
-    fused = similarity.network
-    view_labels, view_table = _each_view(similarity, beside, labels)
+    own, rows = {}, {}
+    for key, view in (views | beside).items():
+        with journal.step(key):
+            apart = distances[key] if key in views else distances_of(view)
+            alike = affinities[key] if key in views else fusing.kernel(view)(apart)
+        own[key], rows[key] = describing.view_alone(view, labels, apart, alike, fused=key in views)
     with journal.step():
-        _remark(labels, method, details)
-        counts = isn_dask.clustering.cluster_counts(fused, candidates=_candidates(settings, labels))
+        _note_what_the_network_serves(details, labels, method)
+        describing.note_small_subtypes(labels)
+        counts = describing.cluster_counts(fused, labels, settings)
         silhouettes = isn_dask.clustering.silhouette(fused, labels[fused.indexes[SAMPLE]])
         coordinates = isn_dask.clustering.mds(fused)
-        test = None
-        if followed is not None:
-            times = (followed["time"], followed["event"])
-            test = logrank(labels[followed.index], *times, permutations=permutations, seed=seed)
-    nets = {name: view.data for name, view in similarity.views.items() if is_networks(view.data)}
+        test = describing.survival_test(labels, followed, permutations=permutations, seed=seed)
     return Subtypes(
         labels=labels,
         fused=fused,
-        views=view_table,
-        view_labels=view_labels,
+        views=pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="view"), dtype=object),
+        view_labels=pd.DataFrame(own, labels.index, dtype="Int64"),
         cluster_counts=counts,
         silhouettes=silhouettes,
         coordinates=coordinates,
-        stability=None if no_sweep else _sweep(similarity, cluster, labels),
+        stability=None if no_sweep else _sweep(distances, fusing, cluster, labels),
         survival=followed,
         logrank=test,
-        markers=_markers(nets, labels, markers, journal),
-        extreme=_extreme(nets, labels, journal),
+        markers=describing.markers(views, labels, markers, journal),
+        extreme=describing.extreme(views, labels, journal),
         details=None if isinstance(details, pd.Series) else details,
         parameters={
-            "fusion": similarity.settings(),
+            "fusion": fusing.settings(fused, len(views)),
             "clustering": {**settings, **labels.attrs, "method": clustering},
             "n_clusters": n_clusters,
             "stability": no_sweep or "swept",
@@ -148,109 +150,26 @@ def subtype(
     )
 
 
-def _comparisons(compare: Mapping[str, Any] | None, similarity: Similarity) -> dict[str, View]:
-    views = as_views(compare, similarity.journal) if compare is not None and len(compare) else {}
-    for name, view in views.items():
-        if name in similarity.views:
-            raise InputError(f"{name!r} names both a view and a comparison. Rename one.")
-        if view.samples.isin(similarity.samples).sum() < LEAST_SAMPLES:
-            sides = {name: view.samples, "the cohort": similarity.samples}
-            raise InputError(f"{name} has too few of the patients: {explain_mismatch(sides)}")
-    return {name: view.restricted(similarity.samples) for name, view in views.items()}
+def _labels(details: Any) -> pd.Series:
+    if isinstance(details, pd.Series):
+        return details
+    return details.labels_ if hasattr(details, "labels_") else details.labels
 
 
-def _narrow_to(
-    network: xr.DataArray, similarity: Similarity, beside: Mapping[str, View]
+def _comparisons(
+    compare: Mapping[str, Any] | None, fused: steps.Views, samples: pd.Index, journal: Journal
 ) -> dict[str, View]:
-    """Show a model's own `network`, and compare only its samples: all pairs may not fit."""
-    ids, similarity.network = network.indexes[SAMPLE], network
-    similarity.views = {name: view.restricted(ids) for name, view in similarity.views.items()}
-    return {name: view.restricted(ids) for name, view in beside.items()}
+    views = as_views(compare, journal) if compare is not None and len(compare) else {}
+    for name, view in views.items():
+        if name in fused:
+            raise InputError(f"{name!r} names both a view and a comparison. Rename one.")
+        if view.samples.isin(samples).sum() < LEAST_SAMPLES:
+            sides = {name: view.samples, "the cohort": samples}
+            raise InputError(f"{name} has too few of the patients: {explain_mismatch(sides)}")
+    return steps.restricted(views, samples)
 
 
-def _followed(survival: Any, samples: pd.Index, journal: Journal) -> pd.DataFrame:
-    """The checked `time` and `event` of the patients who have both."""
-    if not isinstance(survival, pd.DataFrame) or not {"time", "event"} <= set(survival.columns):
-        raise InputError(
-            "`survival` must be a DataFrame indexed by patient, with the columns `time` and "
-            "`event`, as `read_clinical` returns."
-        )
-    journal.keep(survival.attrs.get(NOTES, ()))
-    survival = survival.assign(time=durations(survival["time"]))
-    known = survival[["time", "event"]].set_axis(text_ids(survival.index, SAMPLE)).dropna()
-    has = samples.isin(known.index)
-    if has.sum() < LEAST_SAMPLES:
-        sides = {"the survival table": known.index, "the cohort": samples}
-        raise InputError(
-            f"Survival is known for {has.sum()} of the {len(samples):,} patients: "
-            f"{explain_mismatch(sides)}"
-        )
-    known = known.loc[samples[has]]
-    with journal.step():
-        # A wrong coding should stop the job now, not after the fusion.
-        logrank(pd.Series(1, known.index), known["time"], known["event"], permutations=0)
-        if not has.all():
-            lacking = samples[~has]
-            note(
-                f"The survival analysis leaves out {counted(len(lacking), 'patient')} with no time "
-                f"or no event status: {some(lacking)}."
-            )
-    return known.astype(float)
-
-
-def _each_view(
-    similarity: Similarity, beside: Mapping[str, View], labels: pd.Series
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each view's own spectral clusters, and a row about it."""
-    own, rows, k = {}, {}, min(labels.nunique(), MOST_CLUSTERS)
-    for name, view in (similarity.views | dict(beside)).items():
-        if fused := name in similarity.views:
-            apart, alike = similarity.distances[name], similarity.affinities[name]
-        else:
-            apart, alike = similarity.affinity_of(name, view)
-        with withheld():
-            own[name] = isn_dask.clustering.spectral(alike, n_clusters=min(k, len(alike)))
-        pair = labels[own[name].index], own[name]
-        scores = {"nmi": isn_dask.clustering.nmi(*pair), "ari": isn_dask.clustering.ari(*pair)}
-        rows[name] = {**describe(view, apart, alike), "fused": fused, **scores}
-    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="view"), dtype=object)
-    return pd.DataFrame(own, labels.index, dtype="Int64"), table
-
-
-def _markers(
-    nets: Mapping[str, Any], labels: pd.Series, top: int, journal: Journal
-) -> pd.DataFrame:
-    tables = {}
-    for name, own in nets.items():
-        known = labels[own.indexes[SAMPLE]]
-        if top and isinstance(own, xr.Dataset) and known.nunique() > 1:
-            with journal.step(name):
-                tables[name] = marker_edges(own, known, top=top)
-    return _by_view(tables)
-
-
-def _extreme(nets: Mapping[str, Any], labels: pd.Series, journal: Journal) -> pd.DataFrame:
-    tables = {}
-    for name, own in nets.items():
-        with journal.step(name):
-            table = extreme_samples(own)
-            table = table.loc[table["extreme"], ["ratio", "score"]]
-            if len(table):
-                note(
-                    f"Found {counted(len(table), 'patient')} with a network far from everyone's: "
-                    f"{some(table.index)}. They were kept."
-                )
-                tables[name] = pd.concat([labels[table.index], table], axis=1).reset_index()
-    return _by_view(tables)
-
-
-def _by_view(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    if not tables:
-        return pd.DataFrame()
-    return pd.concat(tables, names=["view"]).reset_index("view").reset_index(drop=True)
-
-
-def _remark(labels: pd.Series, method: Method, details: Any) -> None:
+def _note_what_the_network_serves(details: Any, labels: pd.Series, method: Method) -> None:
     if hasattr(details, "network_"):
         if (shown := len(details.network_)) < len(labels):
             note(f"The network, figures and silhouettes cover the {shown:,} sampled cells only.")
@@ -259,31 +178,21 @@ def _remark(labels: pd.Series, method: Method, details: Any) -> None:
             f"The subtypes come from {method.title} of the views themselves. The fused network "
             "only serves the figures and the silhouettes."
         )
-    sizes = labels.value_counts()
-    if len(small := sizes.index[sizes < SMALL_SUBTYPE].sort_values()):
-        note(
-            f"Found {counted(len(small), 'subtype')} of fewer than {SMALL_SUBTYPE} patients "
-            f"({some(small)}), who may just be outliers."
-        )
 
 
-def _candidates(settings: Mapping[str, Any], labels: pd.Series) -> list[int]:
-    """The numbers of clusters that were candidates, and the one that came out if it is near."""
-    tried = list(settings.get("candidates", CANDIDATES))
-    return [*tried, *range(2, min(labels.nunique(), MOST_CLUSTERS) + 1)]
-
-
-def _reason_against_sweep(similarity: Similarity, method: Method, asked: bool | None) -> str | None:
+def _reason_against_sweep(
+    views: steps.Views, n_samples: int, fusing: steps.Fusing, method: Method, asked: bool | None
+) -> str | None:
     if asked is False:
         return "it was turned off"
-    kernels = {view.kernel or similarity.method.kernel for view in similarity.views.values()}
-    if method.takes != "network" or similarity.method.takes != "affinities":
+    kernels = {view.kernel or fusing.method.kernel for view in views.values()}
+    if method.takes != "network" or fusing.method.takes != "affinities":
         reason = "these methods do not depend on neighbours and sigma"
-    elif kernels != {"scaled"} or any(view.sigma for view in similarity.views.values()):
+    elif kernels != {"scaled"} or any(view.sigma for view in views.values()):
         reason = "it needs the scaled kernel, with one sigma for all views"
-    elif similarity.partial:
+    elif "partial" in fusing.method.uses:
         reason = "it does not cover partial views"
-    elif not asked and (len(similarity.samples) > SWEEP_UP_TO or not method.quick):
+    elif not asked and (n_samples > SWEEP_UP_TO or not method.quick):
         return "it takes nine times the fusion and clustering; ask for it with --stability"
     else:
         return None
@@ -292,15 +201,17 @@ def _reason_against_sweep(similarity: Similarity, method: Method, asked: bool | 
     return reason
 
 
-def _sweep(similarity: Similarity, cluster: Callable[..., Any], labels: pd.Series) -> Any:
+def _sweep(
+    distances: steps.Matrices, fusing: steps.Fusing, cluster: Callable[..., Any], labels: pd.Series
+) -> Any:
     n = len(labels)
-    usual = neighbor_count(similarity.neighbors, n)
+    usual = neighbor_count(fusing.neighbors, n)
     with withheld():
         return isn_dask.clustering.stability(
-            similarity.distances,
+            distances,
             labels,
             neighbors={min(max(2, usual * halves // 2), n - 1) for halves in (1, 2, 3)},
-            sigma=[round(factor * (similarity.sigma or 0.5), 12) for factor in (0.6, 1, 1.6)],
-            fuse=similarity.fuse,
+            sigma=[round(factor * (fusing.sigma or 0.5), 12) for factor in (0.6, 1, 1.6)],
+            fuse=fusing.function,
             cluster=cluster,
         )

@@ -6,16 +6,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from isn_dask.comparison.distances import DISTANCES
+from isn_dask.analysis.strengths import strength
+from isn_dask.comparison.distances import DISTANCES, distances
 from isn_dask.errors import InputError
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.notes import counted, note, some
 from isn_dask.options import one_of, positive
-from isn_dask.patients.joining import LEAST_SAMPLES, named, shared_samples
+from isn_dask.patients.joining import LEAST_SAMPLES, is_several, named, shared_samples
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import KERNELS
-from isn_dask.schema import NOTES, OTHER, SAMPLE, as_samples, is_networks, text_ids, weights_of
+from isn_dask.schema import (
+    FEATURE,
+    NOTES,
+    OTHER,
+    SAMPLE,
+    as_samples,
+    is_networks,
+    text_ids,
+    weights_of,
+)
 
 _WHITENING = (
     "The features are principal components, so they were not standardised: that would make all "
@@ -31,8 +42,8 @@ class View:
         distance: A `metric` of `distances`: by default Euclidean for values, and the correlation
             distance for networks.
         standardize: Whether to z-score each feature or edge first. The default is yes, except for
-            methods that work on unscaled values (WSNF, PINS), and for a table of more principal
-            components than half its patients.
+            tables in methods that work on unscaled values (WSNF, PINS), and for a table of more
+            principal components than half its patients.
         squared: Whether the kernel gets the squared distances.
         feature_weights: The `weights` of `distances`.
         kernel: "scaled", "gaussian", "anf", "skf" or "nemo"; by default the fusion method's own.
@@ -73,11 +84,50 @@ class View:
         )
 
 
+class Strengths(View):
+    """Networks whose node strengths are the view's table, once the job has been checked."""
+
+    def table(self) -> View:
+        strengths = strength(self.data)
+        return replace(View(**vars(self)), data=strengths[:, strengths["degree"].values > 0])
+
+
+def is_table(view: View) -> bool:
+    """Whether the patients are compared by features, and not by edges."""
+    return isinstance(view, Strengths) or not is_networks(view.data)
+
+
+def distances_of(view: View) -> xr.DataArray:
+    """The distances between the patients, by the view's own settings."""
+    return distances(
+        view.data,
+        metric=view.distance,
+        standardize=True if view.standardize is None else view.standardize,
+        weights=view.feature_weights,
+        squared=view.squared,
+    )
+
+
+def facts_of(view: View, *matrices: xr.DataArray) -> dict[str, Any]:
+    """What a view holds, and the settings recorded in its distance and affinity `matrices`."""
+    if is_networks(view.data):
+        samples, edges = weights_of(view.data).shape
+        facts = {"kind": "networks", "samples": samples, "edges": edges}
+        facts["metric"] = view.data.attrs.get("metric")
+    else:
+        kind = "strengths" if "degree" in view.data.coords else "values"
+        sizes = view.data.sizes
+        facts = {"kind": kind, "samples": sizes[SAMPLE], "features": sizes[FEATURE]}
+    names = {"metric": "distance", "standardized": "standardize"}
+    for key in ("metric", "standardized", "squared", "devices", "kernel", "neighbors", "sigma"):
+        facts |= {names.get(key, key): m.attrs[key] for m in matrices if key in m.attrs}
+    return facts
+
+
 def as_views(views: Any, journal: Journal) -> dict[str, View]:
     """One view, or a list or dict of them, by name and with text ids."""
-    several = isinstance(views, Mapping | list | tuple) and not is_networks(views)
     found = {}
-    for name, given in named(views if several else [views]).items():
+    for name, given in named(views if is_several(views) else [views]).items():
         view = given if isinstance(given, View) else View(given)
         with journal.step(name):
             if OTHER in getattr(view.data, "dims", ()):

@@ -4,15 +4,13 @@ import base64
 import io
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from isn_dask import plot
-
-if TYPE_CHECKING:
-    from isn_dask.pipeline.subtypes import Subtypes
+from isn_dask.report.findings import Findings
 
 # Text stays text, which is smaller and quicker than outlines, and equal runs give equal files.
 _SETTINGS: dict[Any, Any] = {
@@ -30,7 +28,7 @@ _WIDTH = 4.8  # inches; the margins below are too, and are fixed since fitting t
 _LEFT, _BOTTOM, _EDGE = 0.78, 0.52, 0.14
 
 
-def figures(result: "Subtypes") -> dict[str, str]:
+def figures(result: Findings) -> dict[str, str]:
     """Every figure that `result` has the data for, by name."""
     labels = result.labels
     coordinates = result.coordinates.set_axis(["MDS 1", "MDS 2"], axis=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -10,23 +10,19 @@ import pandas as pd
 from isn_dask.notes import counted
 from isn_dask.plot.style import GREY, color
 from isn_dask.report.figures import figures
-from isn_dask.report.wording import p_text
-
-if TYPE_CHECKING:
-    from isn_dask.pipeline.subtypes import Subtypes
+from isn_dask.report.findings import Findings, p_text
 
 _MOST_SUBTYPES = 12  # in any table; MCL can find hundreds
 _MOST_ROWS = 15
 _SHOWN_ELSEWHERE = ("kind", "samples", "edges", "features", "fused", "nmi", "ari")
 
 
-def render(result: "Subtypes") -> str:
-    """The report of `result`."""
-    summary = result.summary()
+def render(result: Findings, summary: Mapping[str, Any], description: str) -> str:
+    """The report of `result`, whose `summary` is that of summary.json."""
     shown = result.sizes.index[:_MOST_SUBTYPES]
     return _template().render(
         summary,
-        description=result.describe(),
+        description=description,
         figures=figures(result),
         subtypes=_subtypes(result, shown),
         colors={name: color(position) for position, name in enumerate(result.sizes.index)},
@@ -58,7 +54,7 @@ def _number(value: float | None, form: str = ",") -> str:
     return "–" if value is None else format(value, form).replace("-", "−")
 
 
-def _subtypes(result: "Subtypes", shown: pd.Index) -> list[dict[str, Any]]:
+def _subtypes(result: Findings, shown: pd.Index) -> list[dict[str, Any]]:
     columns = {"size": result.sizes, "silhouette": result.silhouettes.groupby(result.labels).mean()}
     return [{"name": name, **{k: own[name] for k, own in columns.items()}} for name in shown]
 

@@ -29,8 +29,10 @@ def test_a_view_wins_over_the_command_line_which_wins_over_the_file(tmp_path):
     """
     more = {"tables": [("values", "a/rna.tsv.gz")], "overrides": [("rna", "log", True)]}
     job = job_of(tmp_path, text, settings={"top_variable": 20, "clusters": 4}, **more)
-    assert job.settings == {"clusters": 4}
-    assert {name: view.settings for name, view in job.views.items()} == {
+    assert job.subtype == {"n_clusters": 4}
+    assert job.views["rna"].scaffold == {"path": str(tmp_path / "edges.tsv"), "min_score": 700}
+    assert job.views["rna"].table == {"top_variable": 20, "log": True}
+    assert job.inputs()["views"] == {
         "rna": {
             "networks": str(tmp_path / "rna.tsv"),
             "scaffold": str(tmp_path / "edges.tsv"),
@@ -67,6 +69,8 @@ def test_the_record_of_a_job_holds_no_credentials():
         ('[views.a]\nvalues = "a"\nmetric = "dot"', "holds values"),
         ('[views.a]\nnetworks = "a"\nid_map = "b"', "has no `scaffold`"),
         ('scaffold = "b"\n[views.a]\nvalues = "a"', "No view can use 'scaffold'"),
+        ('samples_in = "row"', "`samples_in` must be one of"),
+        ('[views.a]\nvalues = "a"\ntop_variable = 0', "view 'a': `top_variable` must be"),
         ("", "at least one view"),
     ],
 )

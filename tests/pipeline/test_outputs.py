@@ -8,7 +8,7 @@ from isn_dask.schema import square
 
 
 def test_a_matrix_comes_back_exactly_and_its_ids_are_no_formulas(tmp_path):
-    ids = ["=1+1", 'say "a"', "tab\there", "007", "日本", *(f"s{i}" for i in range(795))]
+    ids = ["=1+1", 'say "a"', "tab\there", "007", "日本", "a\rb", *map("s{}".format, range(794))]
     values = np.random.default_rng(0).lognormal(0, 30, (800, 800))
     write_square(square(values, ids), tmp_path / "m.tsv")
     back = pd.read_csv(tmp_path / "m.tsv", sep="\t", index_col=0, dtype=object)

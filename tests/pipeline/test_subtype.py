@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -211,3 +212,25 @@ def test_a_cluster_gives_the_same_result(client, nets):
     local = isn.subtype(nets, stability=False)
     assert_same(remote.fused, local.fused, rtol=1e-4)
     pd.testing.assert_frame_equal(remote.markers, local.markers)
+
+
+def test_wsnf_of_networks_is_the_same_through_subtype(cohort, nets):
+    ranks = pd.Series(np.arange(1.0, 121), cohort.tables["rna"].columns)
+    views = {name: isn.View(own, ranks=ranks) for name, own in nets.items()}
+    result = isn.subtype(views, fusion="wsnf", fusion_options={"beta": 0.4}, **QUICK)
+    assert_same(result.fused, isn.fusion.wsnf(nets, ranks, beta=0.4))
+    assert result.views["standardize"].all()
+
+
+def test_wsnf_holds_no_weight_for_every_edge():
+    def peak(features):
+        table = pd.DataFrame(np.random.default_rng(0).normal(size=(6, features)))
+        tracemalloc.start()
+        isn.fusion.wsnf([isn.networks(table)], pd.Series(1.0, table.columns))
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    with isn.cluster(threads=1):
+        peak(9)  # compiling takes memory too
+        assert peak(2_450) - peak(1_415) < 4 * 2e6  # for 2 million more edges
