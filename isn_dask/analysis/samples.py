@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isn_dask.analysis.inputs import floats, infinite_weights, table_of
-from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
+from isn_dask.analysis.inputs import table_of
 from isn_dask.clustering.eigen import leading_eigenpairs, times
-from isn_dask.comparison.distances import sample_sums
+from isn_dask.comparison.products import centred_gram, sample_sums, spread_of
 from isn_dask.errors import InputError
-from isn_dask.kernels import gram
-from isn_dask.kernels.columns import row_squares
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.options import positive, whole_number
 from isn_dask.schema import NOTES, SAMPLE
@@ -48,13 +45,12 @@ def pca(view: Any, *, n_components: int = 10, standardize: bool = True) -> PCA:
     table = table_of(view)
     n, samples = len(table), table.get_index(SAMPLE)
     count = min(whole_number("n_components", n_components, least=1), n - 1, table.shape[1])
-    totals = sample_sums(table, metric="euclidean", standardize=standardize).total
-    products = totals["products"]
+    gram = centred_gram(table, standardize=standardize)
+    products, gappy = gram.products, gram.gappy
     if not products.trace() > 0:
         raise InputError(f"No component can be found: the {counted(n, SAMPLE)} do not differ.")
     with recording() as notes:
-        if "both_lost" in totals:
-            gappy = samples[totals["both_lost"].diagonal() > 0]
+        if len(gappy):
             note(
                 f"Missing values of {counted(len(gappy), SAMPLE)} ({some(gappy, 3)}) count as "
                 f"their {table.dims[1]}'s mean in the principal components."
@@ -87,21 +83,14 @@ def extreme_samples(view: Any, *, cutoff: float = 3.5) -> pd.DataFrame:
         - `extreme`, whether the score exceeds `cutoff` and the ratio 1.25.
     """
     table, cutoff = table_of(view), positive("cutoff", cutoff)
-    totals = reduce_columns(table.data, _add_squares, label="Measuring samples").total
-    counts = np.where(totals["counts"] > 0, totals["counts"], np.nan)
-    distance = pd.Series(np.sqrt(totals["squares"] / counts), table.get_index(SAMPLE))
+    return extremes(spread_of(table, sample_sums(table, "spread").total), cutoff)
+
+
+def extremes(distance: pd.Series, cutoff: float = 3.5) -> pd.DataFrame:
+    """The table of `extreme_samples`, from the `spread` of a Gram matrix that is at hand."""
     middle = distance.median()
     ratio = distance / middle
     score = (distance - middle) / (_MAD_TO_SD * (distance - middle).abs().median())
     extreme = (score > cutoff) & (ratio > _LEAST_RATIO)
     found = pd.DataFrame({"distance": distance, "ratio": ratio, "score": score, "extreme": extreme})
     return found.sort_values("distance", ascending=False, kind="stable")
-
-
-def _add_squares(totals: Totals, piece: Piece) -> None:
-    values = floats(piece.values)
-    gappy = gram.centre(values, False, 0.0)
-    if np.isnan(values[0, ~gappy]).any():
-        raise infinite_weights()
-    counts, squares = (totals.setdefault(k, np.zeros(len(values))) for k in ("counts", "squares"))
-    row_squares(values, counts, squares)

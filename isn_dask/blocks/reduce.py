@@ -54,6 +54,7 @@ def reduce_columns(
     cost: float = 1e-9,
     task_bytes: float = 0,
     on_device: bool = False,
+    groups: Sequence[Group] = (),
     label: str = "Reducing",
 ) -> Reduced[T]:
     """Fold all columns of a 2-D NumPy or Dask array into one total.
@@ -64,21 +65,38 @@ def reduce_columns(
 
     `along` are 1-D arrays with an entry for each column. `cost` is the seconds that `add` spends on
     a value, and `task_bytes` the memory that it needs beside the piece. With `on_device`, values
-    that a GPU made stay there, as CuPy arrays, and `finish` must fetch the total.
+    that a GPU made stay there, as CuPy arrays, and `finish` must fetch the total. `groups`
+    limits the visit to some columns.
     """
     arrays = [array, *along]
     windows = [as_window(a) for a in arrays]
     # What is in this process's memory is not worth sending to a cluster.
     stays_here = not isinstance(array, da.Array) and None not in windows and active_client()
     with dask.config.set(scheduler="threads") if stays_here else nullcontext():
-        groups = _groups(arrays, windows, cost, task_bytes, on_device, label)
+        groups = groups or _groups(arrays, windows, cost, task_bytes, on_device, label)
         fold = partial(_fold, add, start, finish, on_device)
         if len(groups) == 1 and None not in windows and active_client() is None:
             return fold(groups[0], *filter(None, windows))  # alone, so BLAS may use every core
-        totals = map_groups(fold, arrays, groups)
-        while len(totals) > 1:
-            totals = [dask.delayed(_merge)(merge, *part) for part in cut(totals, 4)]
-        return compute(totals[0], label=label)[0]
+        return reduce_groups(fold, arrays, groups, label, merge)
+
+
+def reduce_groups(
+    fold: Callable[..., Reduced[T]],
+    arrays: Sequence[Any],
+    groups: Sequence[Any],
+    label: str,
+    merge: Callable[[T, T], T] = add_totals,  # type: ignore[assignment]
+) -> Reduced[T]:
+    """Merge the results of `map_groups` in a tree."""
+    totals = map_groups(fold, arrays, groups)
+    while len(totals) > 1:
+        totals = [dask.delayed(_merge)(merge, *part) for part in cut(totals, 4)]
+    return compute(totals[0], label=label)[0]
+
+
+def tasks_for(seconds: float, task_bytes: float, speedup: float = 1) -> int:
+    """How many tasks to make. Each should outlast the handling of its total several times over."""
+    return max(1, int(min(task_count(seconds / speedup), seconds // (task_bytes * 2e-9 or 1e-9))))
 
 
 def _groups(
@@ -94,20 +112,17 @@ def _groups(
         return spans(n_columns, -(-n_columns // band_width(arrays[0])) or 1)
     blocks, limit = window.blocks, budget()
     seconds = n_rows * n_columns * (blocks.cost + cost)
-    # A task should outlast the handling of its total several times over.
-    count = min(
-        task_count(seconds / blocks.speedup(on_device)), seconds // (task_bytes * 2e-9 or 1e-9)
-    )
+    count = tasks_for(seconds, task_bytes, blocks.speedup(on_device))
     spare = limit.spare(blocks.held_bytes)
     if task_bytes > max(spare, 2**26):
         raise limit.refuse(f"{label} for {n_rows:,} samples", limit.memory - spare + task_bytes)
     if 2 * task_bytes * limit.threads > max(spare, 2**28):
-        count = min(count, spare // task_bytes)
+        count = max(1, min(count, int(spare // task_bytes)))
     if not isinstance(arrays[0], da.Array) and n_columns <= blocks.piece_width(n_rows):
         count = 1
     if window.has_all_columns and None not in windows:
-        return blocks.groups(max(1, int(count)))
-    return spans(n_columns, max(1, int(count)), blocks.stride)
+        return blocks.groups(count)
+    return spans(n_columns, count, blocks.stride)
 
 
 def _fold(

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from isn_dask.blocks.execute import compute
 from isn_dask.blocks.matrices import as_key
-from isn_dask.blocks.reduce import Piece, Reduced, Totals, reduce_columns
-from isn_dask.comparison.sums import Sums
-from isn_dask.comparison.weights import Weighting, weighting
+from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
+from isn_dask.comparison.products import product_type, sample_sums
+from isn_dask.comparison.weights import weighting
 from isn_dask.errors import InputError
-from isn_dask.estimation.rounding import rounding_of, weight_noise
+from isn_dask.estimation.rounding import rounding_of
 from isn_dask.estimation.screening import is_flat
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.options import one_of
@@ -33,6 +32,9 @@ def distances(
 
     Where there are NaNs, two samples are compared on the entries that both have: sums are rescaled
     to the full count, and correlations are taken over the shared entries.
+
+    With `standardize=False`, large dense float32 Pearson networks are compared by a closed form
+    that visits no edge, and is within 1e-4 of each distance.
 
     Args:
         view: Networks, lazy or stored, or a table of samples × features.
@@ -60,7 +62,7 @@ def distances(
             if not kept.all():
                 table = table[:, kept]
                 weights = weights and replace(weights, along=[a[kept] for a in weights.along])
-        reduced = sample_sums(table, metric=metric, standardize=standardize, weights=weights)
+        reduced = sample_sums(table, metric, standardize, weights)
         matrix = _finish(metric, reduced.total, table)
     np.fill_diagonal(matrix, 0)
     if metric in ("euclidean", "correlation", "correspondence"):  # found as their squares
@@ -70,39 +72,6 @@ def distances(
         matrix *= matrix
     attrs = {"metric": metric, "standardized": standardize, "squared": squared, NOTES: notes}
     return square(matrix, table.get_index(SAMPLE), devices=reduced.devices, **attrs)
-
-
-def sample_sums(
-    table: xr.DataArray,
-    *,
-    metric: str = "euclidean",
-    standardize: bool = True,
-    weights: Weighting | None = None,
-) -> Reduced[Totals]:
-    """The sums of `comparison.sums`. For `euclidean`, `products` is the centred Gram matrix."""
-    n, kind = table.shape[0], table.dims[1]
-    if not table.size:
-        raise InputError(f"The view is empty: {counted(n, SAMPLE)} × {table.shape[1]} {kind}s.")
-    dtype = _product_type(table, metric)
-    # Computed weights carry the error of their arithmetic; values only that of their type.
-    noise = weight_noise(table.dtype) if is_networks(table) else rounding_of(table.dtype)
-    shift = _row_levels(table) if metric == "correlation" and not standardize else None
-    sums = Sums(metric, standardize, dtype, noise, weights, shift)
-    reduced = reduce_columns(
-        table.data,
-        sums.add,
-        finish=sums.fetch,
-        along=weights.along if weights else (),
-        on_device=metric in ("euclidean", "correlation") and not (weights and weights.reads_values),
-        cost=n * (2e-10 if metric == "chi2" else 3e-12 * dtype.itemsize) + 5e-10,
-        task_bytes=24 * n * n,
-        label="Comparing samples",
-    )
-    if not reduced.total["count"]:
-        raise InputError("Weights must not all be 0.")
-    if not np.isfinite(reduced.total["chi2" if metric == "chi2" else "products"].diagonal()).all():
-        raise _infinite(table)
-    return reduced
 
 
 def _informative(table: xr.DataArray, drop_flat: bool) -> np.ndarray:
@@ -134,11 +103,6 @@ def _add_ranges(totals: Totals, piece: Piece) -> None:
     totals.setdefault("ranges", []).append((piece.columns, ends))
 
 
-def _product_type(table: xr.DataArray, metric: str) -> np.dtype:
-    rough = is_networks(table) and table.dtype == np.float32
-    return np.dtype(np.float32 if rough and metric in ("euclidean", "correlation") else np.float64)
-
-
 def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
     """The distances, or their squares for the metrics that take a root.
 
@@ -149,7 +113,7 @@ def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
     if metric == "chi2":
         return totals["chi2"] * (full / shared)
     products, samples = totals["products"], table.get_index(SAMPLE)
-    rounding = rounding_of(_product_type(table, metric))
+    rounding = rounding_of(product_type(table, metric))
     squares = products.diagonal()[:, None] - totals.get("lost_squares", 0)
     if metric == "correlation":
         sums = totals["sums"][:, None] - totals.get("lost_sums", 0)
@@ -204,22 +168,3 @@ def _shared_count(totals: Totals, table: xr.DataArray) -> Any:
         f"({some(samples[lost > 0], 3)}); two samples are compared on the {kind}s that both have."
     )
     return shared
-
-
-def _row_levels(table: xr.DataArray) -> np.ndarray:
-    """Roughly each row's mean. Taking it off changes no correlation, and saves their digits."""
-    head = table.data[:, :256]
-    head = np.asarray(head if isinstance(head, np.ndarray) else compute(head)[0], np.float64)
-    seen = np.isfinite(head)
-    return np.where(seen, head, 0).sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
-
-
-def _infinite(table: xr.DataArray) -> InputError:
-    where = ""
-    if isinstance(table.data, np.ndarray) and np.isinf(table.data).any():
-        i, j = np.argwhere(np.isinf(table.data))[0]
-        ids = table.get_index(SAMPLE)[i], table.get_index(table.dims[1])[j]
-        where = f", such as at sample {ids[0]!r}, {table.dims[1]} {ids[1]!r}"
-    return InputError(
-        f"The view has infinite or overflowing values{where}. Make them NaN or finite."
-    )

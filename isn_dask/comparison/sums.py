@@ -5,7 +5,9 @@ With x a row whose gaps are 0, m its mask of gaps and w the columns' weights:
     products[i, j] = Σ w·x_i·x_j       sums[i] = Σ w·x_i        count = Σ w
     lost_squares[i, j] = Σ w·x_i²·m_j  lost_sums[i, j] = Σ w·x_i·m_j   both_lost[i, j] = Σ w·m_i·m_j
 
-The last three take out what two rows do not share, and exist only once a piece has had a gap.
+The last three take out what two rows do not share, and exist only once a piece has had a gap. The
+metric `gram` centres the columns and only counts each row's `gaps`, which then stand at the mean;
+`spread` does the same, with only the diagonal of the products, as `squares`.
 """
 
 import importlib
@@ -18,6 +20,8 @@ from isn_dask.blocks.reduce import Piece, Totals
 from isn_dask.comparison.weights import Weighting, checked
 from isn_dask.errors import InputError
 from isn_dask.kernels import gram
+
+CENTRED = ("euclidean", "gram", "spread")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +36,10 @@ class Sums:
     row_shift: np.ndarray | None = None
 
     def add(self, totals: Totals, piece: Piece) -> None:
-        values, kernels = piece.values.astype(self.dtype, copy=False), kernels_for(piece.values)
-        xp = kernels.arrays()
+        kernels = kernels_on(not isinstance(piece.values, np.ndarray))
+        values, xp = piece.values.astype(self.dtype, copy=False), kernels.arrays()
         weights = None if self.weights is None else checked(self.weights.of(piece))
-        if self.standardize or self.metric == "euclidean":
+        if self.standardize or self.metric in CENTRED:
             gappy = kernels.centre(values, self.standardize, self.noise)
         else:
             gappy = np.isnan(values).any(axis=0)
@@ -46,38 +50,39 @@ class Sums:
         root = xp.ones(values.shape[1], self.dtype)
         if weights is not None:
             root = xp.asarray(np.sqrt(weights), self.dtype)
-        _add(totals, "count", np.float64(values.shape[1] if weights is None else weights.sum()))
+        add_term(totals, "count", np.float64(values.shape[1] if weights is None else weights.sum()))
         if self.metric == "chi2":
             sums = totals.setdefault("chi2", np.zeros((len(values),) * 2))
             gram.chi_squared(values, root**2, sums)
         elif self.metric == "correspondence":
-            _add(totals, "sums", np.nansum(values, axis=1))
+            add_term(totals, "sums", np.nansum(values, axis=1))
             mass = np.nansum(values, axis=0)
             values /= np.sqrt(np.where(mass > 0, mass, 1))
         if weights is not None:
             values *= root
-        if gappy.any():
-            self._add_gaps(totals, values, np.flatnonzero(gappy), root)
+        if gappy.any() and self.metric in ("gram", "spread"):
+            add_term(totals, "gaps", kernels.clear_gaps(values))
+        elif gappy.any():
+            self._add_gaps(totals, kernels, values, np.flatnonzero(gappy), root)
         if self.metric == "correlation":
-            _add(totals, "sums", values @ root)
-        if self.metric != "chi2":
-            _add(totals, "products", kernels.products(values))
+            add_term(totals, "sums", values @ root)
+        if self.metric == "spread":
+            add_term(totals, "squares", np.einsum("ij,ij->i", values, values))
+        elif self.metric != "chi2":
+            add_term(totals, "products", kernels.products(values))
 
-    @staticmethod
-    def fetch(totals: Totals) -> Totals:
-        """Bring what a GPU summed to the host."""
-        return {key: term.get() if hasattr(term, "get") else term for key, term in totals.items()}
-
-    def _add_gaps(self, totals: Totals, values: Any, gappy: Any, root: Any) -> None:
+    def _add_gaps(self, totals: Totals, kernels: Any, values: Any, gappy: Any, root: Any) -> None:
         # Gaps are often in a few rows and columns, and only those need a product.
-        kernels, few = kernels_for(values), 2 * len(gappy) < values.shape[1]
+        xp, n, few = kernels.arrays(), len(values), 2 * len(gappy) < values.shape[1]
         columns = gappy if few else slice(None)
-        part = values[:, columns]
+        part = values.take(gappy, 1) if few else values
         gaps = np.isnan(part)
-        kernels.clear_gaps(part)
+        rows = np.flatnonzero(kernels.clear_gaps(part))
         if few:
             values[:, columns] = part
-        rows = np.flatnonzero(gaps.any(axis=1))
+        block: Any = rows[:, None], rows
+        if 10 * len(rows) > 9 * n:
+            rows, block = slice(None), ...
         mask = weighted = gaps[rows].astype(self.dtype)
         if self.weights is not None:  # counts are exact in float32, and sums of weights are not
             weighted = mask * root[columns].astype(np.float64)
@@ -86,10 +91,10 @@ class Sums:
             lost["lost_sums"] = kernels.products(part.astype(weighted.dtype, copy=False), weighted)
         for key in (*lost, "both_lost"):
             if key not in totals:
-                totals[key] = kernels.arrays().zeros((len(values),) * 2)
+                totals[key] = xp.zeros((n, n))
         for key, term in lost.items():
             totals[key][:, rows] += term
-        totals["both_lost"][rows[:, None], rows] += kernels.products(weighted)
+        totals["both_lost"][block] += kernels.products(weighted)
 
     def _check(self, values: Any) -> None:
         if self.metric in ("jaccard", "hamming"):
@@ -105,14 +110,19 @@ class Sums:
             )
 
 
-def kernels_for(values: Any) -> Any:
-    """`kernels.gram` or its GPU counterpart, whichever takes `values`."""
-    on_host = isinstance(values, np.ndarray)
-    return gram if on_host else importlib.import_module("isn_dask.kernels.gpu.gram")
+def kernels_on(gpu: bool) -> Any:
+    """`kernels.gram`, or its counterpart for a GPU."""
+    return importlib.import_module("isn_dask.kernels.gpu.gram") if gpu else gram
 
 
-def _add(totals: Totals, key: str, term: Any) -> None:
+def add_term(totals: Totals, key: Any, term: Any, dtype: Any = np.float64) -> None:
+    """Add in place. The first term becomes the total, as `dtype` unless that is None."""
     if key in totals:
         totals[key] += term
     else:
-        totals[key] = term.astype(np.float64, copy=False)
+        totals[key] = term if dtype is None else term.astype(dtype, copy=False)
+
+
+def fetch(totals: Totals) -> Totals:
+    """Bring what a GPU summed to the host."""
+    return {key: term.get() if hasattr(term, "get") else term for key, term in totals.items()}

@@ -236,20 +236,6 @@ def _less(value: float, shift: float) -> float:
     return value - shift if value == value else 0.0
 
 
-@summing_kernel
-def row_squares(values: np.ndarray, counts: np.ndarray, squares: np.ndarray) -> None:
-    """Add each row's count and sum of squares, without NaN."""
-    for i in range(len(values)):
-        row, count, total = values[i], 0, 0.0
-        for e in range(len(row)):
-            seen = row[e] == row[e]
-            y = np.float64(row[e]) if seen else 0.0
-            count += seen
-            total += y * y
-        counts[i] += count
-        squares[i] += total
-
-
 @kernel
 def bin_variances(
     squares: np.ndarray,

@@ -27,42 +27,35 @@ def centre_columns(values: np.ndarray, scale: bool, noise: float, gappy: np.ndar
     NaN is passed over and stays; `gappy` marks the columns that have one.
     """
     n, size = len(values), 1024  # the sums of so few columns stay in the fastest cache
-    shift, total, squares, factor = np.empty(size), np.empty(size), np.empty(size), np.ones(size)
+    shift, total, squares = np.empty(size), np.empty(size), np.empty(size)
+    count, factor = np.empty(size), np.empty(size)
     for first in range(0, values.shape[1], size):
         width = min(size, values.shape[1] - first)
         for e in range(width):
-            shift[e], total[e], squares[e] = values[0, first + e], 0.0, 0.0
+            i = 0
+            while i < n - 1 and np.isnan(values[i, first + e]):
+                i += 1
+            shift[e], total[e], squares[e], count[e] = values[i, first + e], 0.0, 0.0, 0.0
         for i in range(n):
             row = values[i, first:]
             for e in range(width):
+                seen = row[e] == row[e]
                 d = row[e] - shift[e]
+                d = d if seen else 0.0
                 total[e] += d
                 squares[e] += d * d
+                count[e] += seen
         for e in range(width):
-            count = float(n)
-            gappy[first + e] = total[e] != total[e]
-            if gappy[first + e]:
-                count, shift[e], total[e], squares[e] = _observed_sums(values[:, first + e])
-            factor[e] = _column_factor(total[e], squares[e], count, shift[e], noise) if scale else 1
-            total[e] /= max(count, 1.0)
+            gappy[first + e] = count[e] < n
+            scaled = _column_factor(total[e], squares[e], count[e], shift[e], noise)
+            factor[e] = scaled if scale else 1.0
+            total[e] /= max(count[e], 1.0)
             if not squares[e] < np.inf:  # must not pass for a gap: let it spoil the products
                 gappy[first + e], factor[e] = False, np.nan
         for i in range(n):
             row = values[i, first:]
             for e in range(width):
                 row[e] = (row[e] - shift[e] - total[e]) * factor[e]
-
-
-@kernel
-def _observed_sums(column: np.ndarray) -> tuple[float, float, float, float]:
-    count, shift, total, squares = 0.0, 0.0, 0.0, 0.0
-    for x in column:
-        if x == x:
-            shift = shift if count else x
-            total += x - shift
-            squares += (x - shift) ** 2
-            count += 1.0
-    return count, shift, total, squares
 
 
 def centre(values: np.ndarray, scale: bool, noise: float) -> np.ndarray:
@@ -77,20 +70,22 @@ def products(first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
     return first @ (first if second is None else second).T
 
 
-def clear_gaps(values: np.ndarray) -> None:
-    """Turn NaN into 0."""
-    _clear_gaps(values.ravel("K"))
-
-
 def arrays() -> Any:
     """The library of the arrays that these kernels take."""
     return np
 
 
 @kernel
-def _clear_gaps(values: np.ndarray) -> None:
+def clear_gaps(values: np.ndarray) -> np.ndarray:
+    """Turn NaN into 0, and count them in each row."""
+    counts = np.empty(len(values), np.int64)
     for i in range(len(values)):
-        values[i] = values[i] if values[i] == values[i] else 0
+        row, count = values[i], 0
+        for e in range(len(row)):
+            count += row[e] != row[e]
+            row[e] = row[e] if row[e] == row[e] else 0
+        counts[i] = count
+    return counts
 
 
 @summing_kernel

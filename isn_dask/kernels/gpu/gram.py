@@ -33,9 +33,11 @@ def products(first: Any, second: Any = None) -> Any:
     return total
 
 
-def clear_gaps(values: Any) -> None:
-    """Turn NaN into 0."""
-    values[np.isnan(values)] = 0
+def clear_gaps(values: Any) -> Any:
+    """Turn NaN into 0, and count them in each row."""
+    gaps = np.isnan(values)
+    values[gaps] = 0
+    return gaps.sum(axis=1)
 
 
 def arrays() -> Any:

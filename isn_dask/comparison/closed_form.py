@@ -1,0 +1,243 @@
+"""The products of dense Pearson networks, without visiting their edges.
+
+In the terms of `comparison.panels`, a network is r + D, where D = w·(a·r·a − r) + wγ·b·bᵀ has a
+diagonal of 0. With y = α_q·α_t and v = α_q·b_t, the product of two D has the parts
+
+    w_q·w_t    2·y·S1 + 2·α_qᵀSα_t + 2·yᵀS(α_q + α_t) + yᵀSy
+    w_q·wγ_t   2·vᵀr·b_t + vᵀrv, and its transpose
+    wγ_q·wγ_t  (b_q·b_t)²
+
+Only yᵀSy and vᵀrv are dear. Each is taken as the middle of its bounds, and computed for the pairs
+of samples whose distance would otherwise be in doubt.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from isn_dask.blocks.lazy import from_window, window_of
+from isn_dask.blocks.matrices import Index, Window, as_array, cut
+from isn_dask.blocks.reduce import Reduced, Totals
+from isn_dask.blocks.resources import budget
+from isn_dask.comparison.panels import FLOP, MOST_SUMS, Nodes, Panel
+from isn_dask.comparison.weights import Weighting
+from isn_dask.estimation.edges import AllPairs
+from isn_dask.estimation.origins import dense_formula
+from isn_dask.estimation.selection import _Among
+from isn_dask.kernels.triangle import positions_of
+
+TOLERANCE = 1e-4  # of each distance, relative to it
+LEAST_SECONDS = 0.2  # edges that take less are visited, which is more exact
+_ROUNDING_SHARE = 0.2  # of the tolerance
+
+
+def closed_form(
+    array: Any, weights: Weighting | None, shift: np.ndarray | None, tolerance: float, cost: float
+) -> tuple[Reduced[Totals] | None, list["_Spokes"]]:
+    """The totals of `comparison.sums`, and the groups of edges that they leave to be visited.
+
+    There are none where the form does not hold, or where visiting is cheaper at `cost` seconds a
+    weight. Without a `shift` for each row, the edges are centred.
+    """
+    if (nodes := _nodes_of(array, weights)) is None:
+        return None, []
+    (m, n_edges), n, p, limit = array.shape, len(nodes), len(nodes.positions), budget()
+    visit = n_edges * (m * (nodes.edges.blocks.cost + cost) / FLOP + 4 * n)
+    least = min(nodes.flops(m + 1, True)) + p * ((30 * m + 20 * n) * m + 2 * n * n)
+    room = 8 * (m * m * (16 + 6 * limit.threads) + 2 * n * n * limit.threads + m * p)
+    if visit < max(2 * least, LEAST_SECONDS / FLOP) or room > limit.spare() or m < 3:
+        return None, []
+    first = nodes.total(_first_terms, p * n * (2 * n + 14 * m), 5 * n * n, np.float64)
+    wild = np.concatenate(first.total["wild"])
+    saved = visit * ((1 - len(wild) / p) ** 2 - 0.25)
+    for dtype in (np.float32, np.float64) if saved > least and first.total["ff"] else ():
+        form = _Form(replace(nodes, dtype=dtype), first.total, shift)
+        if not form.refine(tolerance, saved):
+            break
+        if form.keeps_digits(tolerance):
+            spokes = [_Spokes(p, wild, hubs) for hubs in cut(wild, 16)]
+            return Reduced(form.totals(), first.devices), spokes
+    return None, []
+
+
+def _nodes_of(array: Any, weights: Weighting | None) -> Nodes | None:
+    """The nodes, if the array is untouched and has all pairs of them."""
+    window = edges = window_of(array)
+    if window is None or edges is None or (weights and weights.nodes is None):
+        return None
+    among = window.blocks if isinstance(window.blocks, _Among) else None
+    blocks = among.window.blocks if among else window.blocks
+    dense = dense_formula(from_window(replace(Window.whole(blocks), rows=window.rows)))
+    if dense is None or (among and not (among.window.has_all_columns and edges.has_all_columns)):
+        return None
+    p = dense.values.shape[1]
+    positions = among.nodes if among else np.arange(p)
+    if not window.has_all_columns:
+        if isinstance(window.columns, range) or (np.diff(window.columns) <= 0).any():
+            return None
+        positions = np.flatnonzero(np.bincount(AllPairs(p).band(window.columns).ravel()))
+    f = np.ones(p) if weights is None else np.asarray(weights.nodes)
+    f = f[positions] if len(f) == p else f
+    if len(AllPairs(len(positions))) != len(window.columns) or len(f) != len(positions):
+        return None
+    return Nodes(edges, dense, positions, f)
+
+
+class _Form:
+    """⟨D_q, D_t⟩ as `known`, plus two dear terms that each lie within `doubt` of their `middle`."""
+
+    def __init__(self, nodes: Nodes, first: Totals, shift: np.ndarray | None) -> None:
+        self.nodes, self.first, self.shift = nodes, first, shift
+        (m, n), p, formula = first["zb"].shape, len(nodes.positions), nodes.dense.formula
+        self.w = w = formula.w[nodes.dense.rows]
+        self.g = g = w * formula.gamma[nodes.dense.rows]
+        spread = nodes.squared(_alphas_and_ones, m + 1, True)
+        axes, rest = _leading_axes(first["zz"], MOST_SUMS // m**2)
+        terms = partial(_second_terms, spread, first["zb"], axes)
+        flops = 2 * m * p * (m * (6 + len(axes)) + 2 * n)
+        found = nodes.total(terms, flops, m * m * (4 + len(axes)), np.float64).total
+        self.own, self.scales = found["own"], (np.outer(w, w), np.outer(w, g))
+        self.known = self.scales[0] * found["rr"] + 2 * self.scales[1] * found["rb"]
+        self.known = self.known + self.known.T + np.outer(g, g) * first["bb"] ** 2
+        self.size = abs(self.scales[0] * (found["rr"] + found["rr"].T))
+        # S has no negative entry, so Schur's test bounds yᵀSy. Off the axes, r is at most `rest`.
+        fourth = np.minimum(found["schur"], found["schur"].T) / 2
+        cross = rest * found["length"].astype(np.float64) / 2
+        along = sum(found[i].astype(np.float64) ** 2 for i in range(len(axes)))
+        self.doubt, self.middle = (fourth, cross), (fourth.copy(), along + cross)
+        np.fill_diagonal(self.middle[1], (first["zv"] ** 2).sum(axis=1))
+        np.fill_diagonal(cross, 0)
+
+    def refine(self, tolerance: float, flops: float) -> bool:
+        """Compute dear terms until no distance is in doubt. False if that takes over `flops`."""
+        n, p = len(self.nodes), len(self.nodes.positions)
+        while True:
+            allowed, to_distance = self._allowed(tolerance * (1 - _ROUNDING_SHARE))
+            fourth, cross = (abs(s) * d for s, d in zip(self.scales, self.doubt, strict=True))
+            cross = cross + cross.T
+            missed = to_distance(fourth + cross) > allowed
+            if not missed.any():
+                return True
+            # A yᵀSy costs as much as dozens of vᵀrv, so it gets most of what is allowed.
+            own = np.diag(fourth.diagonal())
+            dear = missed & (to_distance(fourth - own) > 0.6 * allowed)
+            np.fill_diagonal(dear, (missed & (to_distance(own, 0) > 0.15 * allowed)).any(axis=1))
+            missed = to_distance(fourth * ~dear + cross) > allowed
+            both = np.argwhere(np.triu(dear)), np.argwhere(missed)
+            flops -= min(self.nodes.flops(len(both[0]), False)) + 2 * n * p * len(both[1])
+            if flops < 0:
+                return False
+            for term, pairs in enumerate(both):
+                exact = self.nodes.exact(pairs, fourth=not term)
+                for q, t in (pairs.T, pairs.T[::-1])[: 2 - term]:
+                    self.middle[term][q, t], self.doubt[term][q, t] = exact, 0
+
+    def keeps_digits(self, tolerance: float) -> bool:
+        """Whether the parts are small enough beside the distances for their rounding to be lost."""
+        allowed, to_distance = self._allowed(tolerance * _ROUNDING_SHARE, 1e-11)
+        cross = abs(self.scales[1]) * self.middle[1]
+        size = self.size + abs(self.scales[0]) * self.middle[0] + cross + cross.T
+        return bool((to_distance(np.finfo(self.nodes.dtype).eps * size) <= allowed).all())
+
+    def totals(self) -> Totals:
+        """Sums over the edges, each of which the matrices hold twice."""
+        first, w, g, dense = self.first, self.w, self.g, self.nodes.dense
+        cross = self.scales[1] * self.middle[1]
+        products = (self.known + self.scales[0] * self.middle[0] + cross + cross.T) / 2
+        count = (first["f"] ** 2 - first["ff"]) / 2
+        if self.shift is None:
+            products -= products.mean(axis=0)
+            products -= products.mean(axis=1)[:, None]
+            return {"count": count, "products": dense.gain**2 * (products + products.T) / 2}
+        with_r = (w * self.own + g * (first["zb"] ** 2).sum(axis=1)) / 2
+        products += with_r[:, None] + with_r + ((first["zz"] ** 2).sum() - first["ff"]) / 2
+        z1, za = first["z1"], first["za"]
+        sums = w * (za * (za + 2 * z1)).sum(axis=1) + g * first["b1"] ** 2
+        sums = dense.gain * (sums + (z1**2).sum() - first["ff"]) / 2
+        shift = self.shift + dense.gain * dense.shift
+        outer = np.outer(shift, sums - count * shift / 2)
+        products = dense.gain**2 * products - (outer + outer.T)
+        return {"count": count, "products": products, "sums": sums - count * shift}
+
+    def _allowed(self, tolerance: float, floor: float = 0) -> tuple[np.ndarray, Callable[..., Any]]:
+        """The error that each squared distance may have, and what errors of products add to it."""
+        totals = self.totals()
+        products, unit = totals["products"], np.ones(len(self.w))
+        if self.shift is not None:
+            products = products - np.outer(totals["sums"], totals["sums"]) / totals["count"]
+            unit = abs(products.diagonal()) ** -0.5
+        scale = np.outer(unit, unit)
+        products, scale = products * scale, scale * self.nodes.dense.gain**2 / 2
+        lengths = abs(products.diagonal())
+        apart = lengths[:, None] + lengths
+        # An outlier's distances are long, but its errors must not swamp the others' products.
+        both = 2 * np.sqrt(np.outer(lengths, lengths))
+        allowed = 2 * tolerance * np.clip(apart - 2 * products, 0, both) + floor * apart
+        np.fill_diagonal(allowed, np.inf)
+
+        def to_distance(errors: np.ndarray, other: float = 1) -> np.ndarray:
+            errors = errors * scale
+            return 2 * errors + errors.diagonal()[:, None] + other * errors.diagonal()
+
+        return allowed, to_distance
+
+
+def _leading_axes(gram: np.ndarray, most: int) -> tuple[np.ndarray, float]:
+    """The eigenvectors that stand out, as rows, and the largest eigenvalue of the others."""
+    from scipy.sparse.linalg import eigsh
+
+    count = min(most, len(gram) // 16) + 1
+    values, vectors = eigsh(gram, count, v0=np.cos(np.arange(len(gram))), tol=1e-4)
+    kept = values > 1.5 * values[0]
+    return vectors.T[kept], 1.001 * values[~kept].max()
+
+
+def _first_terms(panel: Panel, columns: slice) -> Iterator[tuple[str, Any]]:
+    z, b, root, times = panel.z, panel.b, panel.root, panel.times
+    yield "wild", [columns.start + np.flatnonzero(panel.wild)]
+    yield from {"zz": times(z), "bb": times(b), "zb": times(b, z)}.items()
+    yield from {"zv": times(panel.alpha * b, z), "za": times(panel.alpha * root, z)}.items()
+    yield from {"z1": times(root, z), "b1": times(root, b)[0]}.items()
+    yield from {"f": (root**2).sum(), "ff": (root**4).sum()}.items()
+
+
+def _alphas_and_ones(panel: Panel) -> Any:
+    return np.concatenate([panel.alpha, np.ones_like(panel.root)])
+
+
+def _second_terms(
+    spread: np.ndarray, zb: np.ndarray, axes: np.ndarray, panel: Panel, columns: slice
+) -> Iterator[tuple[Any, Any]]:
+    alpha, b, times, rough = panel.alpha, panel.b, panel.times, panel.kernels.products
+    image, sums = panel.here(spread[:-1, columns]), panel.here(spread[-1, columns])
+    weighted = alpha * image
+    yield "own", 2 * alpha @ sums + weighted.sum(axis=1)
+    yield "rr", times(alpha * sums + image + 2 * weighted, alpha)
+    yield "rb", times(alpha, b * times(panel.here(zb), panel.z.T))
+    scores = times(panel.here(axes), panel.z.T)
+    alpha, b, weighted, scores = (x.astype(spread.dtype) for x in (alpha, b, weighted, scores))
+    squares = alpha * alpha
+    yield "schur", rough(weighted, squares)
+    yield "length", rough(squares, b * b)
+    for i in range(len(axes)):
+        yield i, rough(alpha * scores[i], b)
+
+
+@dataclass(frozen=True, eq=False)
+class _Spokes:
+    """The edges of some wild nodes, the `hubs`. One between two wild nodes is the first one's."""
+
+    n_nodes: int
+    wild: np.ndarray
+    hubs: np.ndarray
+
+    def pieces(self, width: int) -> Iterator[Index]:
+        hubs = self.hubs[:, None]
+        for others in map(as_array, cut(range(self.n_nodes), max(1, width // len(hubs)))):
+            low, high = np.minimum(hubs, others), np.maximum(hubs, others)
+            own = (others > hubs) | ~np.isin(others, self.wild)
+            if own.any():
+                yield np.sort(positions_of(low[own], high[own], self.n_nodes))
