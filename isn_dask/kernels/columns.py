@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isn_dask.kernels.jit import kernel, summing_kernel
+from isn_dask.kernels.jit import kernel
 
 
 def project(
