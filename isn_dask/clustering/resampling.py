@@ -10,7 +10,6 @@ from isn_dask.blocks.execute import compute
 from isn_dask.blocks.resources import task_count
 from isn_dask.blocks.threads import in_threads
 from isn_dask.kernels import partitions
-from isn_dask.options import whole_number
 
 Step = Callable[[np.random.Generator], Any]
 
@@ -21,7 +20,6 @@ def repeat(step: Step, times: int, *, seed: int, seconds_each: float, label: str
     Call i draws from its own stream (seed, i), so neither the scheduler nor the batching matters.
     `step` travels to a cluster once, with the data that it holds.
     """
-    whole_number("seed", seed, least=0)
     shared = dask.delayed(_Parcel(step), traverse=False)
     batches = np.array_split(np.arange(times), min(times, task_count(times * seconds_each)))
     tasks = [dask.delayed(_run)(shared, seed, int(batch[0]), len(batch)) for batch in batches]

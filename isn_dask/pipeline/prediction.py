@@ -132,7 +132,7 @@ def predict(
     views = steps.prepare(views, journal)
     facts, fusion_settings = {key: facts_of(view) for key, view in views.items()}, None
     first: Any = steps.data_of(views)
-    if predictor.takes != "views":
+    if "views" not in (predictor.takes, fusing.method.takes):
         distances = steps.compare(views, fusing, journal)
         first = steps.link(views, distances, fusing, journal)
         facts = {key: facts_of(view, distances[key], first[key]) for key, view in views.items()}
