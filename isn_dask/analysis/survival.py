@@ -50,7 +50,9 @@ def logrank(
 
     whole_number("permutations", permutations, least=0)
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
-    cohort = _cohort(labels, time, event).sort_values("time", ascending=False, kind="stable")
+    cohort = follow_up(labels=labels, time=time, event=event).sort_values(
+        "time", ascending=False, kind="stable"
+    )
     codes, names = pd.factorize(cohort["labels"], sort=True)
     events = cohort["event"].to_numpy(copy=True)
     at_that_time = cohort.groupby("time")["event"].transform("sum").to_numpy()
@@ -95,7 +97,9 @@ def kaplan_meier(labels: Any, time: Any, event: Any) -> pd.DataFrame:
     time; it is 1 before the first), and `lower` and `upper`, a 95% interval from Greenwood's
     variance on the log scale, as in R's `survfit`. The interval is NaN once survival is 0.
     """
-    counts = _cohort(labels, time, event).groupby(["labels", "time"], observed=True)["event"]
+    counts = follow_up(labels=labels, time=time, event=event).groupby(
+        ["labels", "time"], observed=True
+    )["event"]
     events, leaving = counts.sum().astype(int), counts.size()
     at_risk = leaving[::-1].groupby(level=0, observed=True).cumsum()[::-1]
     survival = (1 - events / at_risk).groupby(level=0, observed=True).cumprod()
@@ -150,7 +154,7 @@ def cox(labels: Any, time: Any, event: Any, *, covariates: Any = None) -> Cox:
     given = covariates if isinstance(covariates, dict) else pd.DataFrame(covariates)
     columns = {f"covariates[{k!r}]": v if is_labelled else v.to_numpy() for k, v in given.items()}
     with recording() as notes:
-        cohort = _cohort(labels, time, event, **columns)
+        cohort = follow_up(labels=labels, time=time, event=event, **columns)
         time, event = cohort["time"].to_numpy(), cohort["event"].to_numpy()
         titles = [f"{name} (covariate)" if name == "subtype" else str(name) for name in given]
         terms = [_term(a, cohort[b], event) for a, b in zip(titles, columns, strict=True)]
@@ -216,8 +220,9 @@ def durations(time: pd.Series) -> pd.Series:
     return time / pd.Timedelta(days=1) if time.dtype.kind == "m" else time
 
 
-def _cohort(labels: Any, time: Any, event: Any, **others: Any) -> pd.DataFrame:
-    cohort = join_values(labels=labels, time=time, event=event, **others)
+def follow_up(**columns: Any) -> pd.DataFrame:
+    """A valid `time` and `event` and any other columns, for the samples that have them all."""
+    cohort = join_values(**columns)
     if cohort.empty:
         raise InputError("No sample has a label, a time and an event.")
     cohort["time"] = durations(cohort["time"])

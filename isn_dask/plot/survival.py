@@ -65,7 +65,7 @@ def _list_at_risk(ax: Axes, curves: list[tuple[style.Group, pd.DataFrame]]) -> N
 
     def write(text: str, x: float, row: int, shift: float = 0, **look: Any) -> None:
         place = "data", ax.xaxis.label
-        look = {"va": "top", "fontsize": "small", "parse_math": False} | look
+        look.update(va="top", fontsize="small", parse_math=False)
         offset = shift, -2 - _LINE * row
         ax.annotate(text, (x, 0), offset, place, "offset points", annotation_clip=False, **look)
 

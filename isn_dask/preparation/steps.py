@@ -12,7 +12,7 @@ from isn_dask.notes import counted, note, recording, some
 from isn_dask.options import one_of, whole_number
 from isn_dask.patients.joining import by_sample
 from isn_dask.preparation import sizes
-from isn_dask.preparation.bands import map_rows, row_statistics
+from isn_dask.preparation.bands import map_bands, row_statistics, row_totals
 from isn_dask.schema import FEATURE, NOTES, SAMPLE, Table, as_samples
 
 NORMALIZATIONS = ("counts", "median", "clr")
@@ -100,12 +100,11 @@ class Preparation:
         if codes is None and not (self.log or self.scaling):
             return data
 
-        def of(band: np.ndarray, shifts: np.ndarray | None = None) -> np.ndarray:
-            band = self._scaled(band, size)
-            return band if shifts is None else band - shifts[:, codes]
+        def of(band: np.ndarray, features: slice, patients: slice) -> np.ndarray:
+            band = self._scaled(band, size[patients])
+            return band if codes is None else band - self.shifts[features, codes[patients]]
 
-        values = map_rows(of, len(size), data.data.T, *([] if codes is None else [self.shifts])).T
-        prepared = data.copy(deep=False, data=values)
+        prepared = data.copy(deep=False, data=map_bands(of, data.data.T).T)
         prepared.attrs.pop("kind", None)  # they are no longer genotypes
         return prepared
 
@@ -180,14 +179,16 @@ def _normalized(
 def _survey(data: xr.DataArray, scaling: str | None, *, needs_positive: bool) -> pd.DataFrame:
     """What each feature's values are like. Those that the steps cannot take are refused."""
 
-    def of(band: np.ndarray) -> list[np.ndarray]:
-        positive = np.where(band > 0, band, np.nan)
-        ends = np.fmin.reduce(band, 1), np.fmax.reduce(band, 1), np.fmin.reduce(positive, 1)
-        counts = (band == band, band > 0, band > np.floor(band))
-        return [*ends, np.nansum(band, axis=1), *(np.count_nonzero(c, axis=1) for c in counts)]
+    def of(band: np.ndarray, *_: slice) -> np.ndarray:
+        counts = (own.sum(axis=1) for own in (band == band, band > 0, band > np.floor(band)))
+        ends = band, -band, np.where(band > 0, -band, np.nan)
+        largest = (np.fmax.reduce(own, axis=1, initial=-np.inf) for own in ends)
+        return np.transpose([np.nansum(band, axis=1), *counts, *largest])
 
-    names = ["low", "high", "least", "total", "seen", "positive", "fractions"]
-    found = pd.DataFrame(row_statistics(of, 7, data.data.T).T, data.indexes[FEATURE], names)
+    names = ["total", "seen", "positive", "fractions", "high", "low", "least"]
+    totals = row_totals(of, data.data.T, sums=4, maxima=3)
+    totals[:, -2:] *= -1
+    found = pd.DataFrame(totals, data.indexes[FEATURE], names)
     step = "`normalize` (--normalize)" if scaling else "`log` (--log)"
     if needs_positive and len(negative := found.index[found["low"] < 0]):
         raise InputError(
@@ -195,7 +196,7 @@ def _survey(data: xr.DataArray, scaling: str | None, *, needs_positive: bool) ->
             f"{found['low'].min():.3g}. If they are on a log scale already, leave "
             + ('out `log`, and normalise by "median" only.' if scaling else "it out.")
         )
-    if scaling and len(endless := found.index[np.isinf(found[["low", "high"]]).any(axis=1)]):
+    if scaling and len(endless := found.index[~np.isfinite(found["total"])]):
         raise InputError(f"{step} needs finite values, but {some(endless)} have infinite ones.")
     return found
 
@@ -256,29 +257,35 @@ def _by_feature(
     if codes is None and count == total:
         return found
     groups = np.zeros(len(size), int) if codes is None else codes
-    order, members = groups.argsort(kind="stable"), np.bincount(groups)
-    starts = members.cumsum() - members
+    width = groups.max() + 1
 
-    def of(band: np.ndarray) -> list[np.ndarray]:
-        band = found._scaled(band, size).take(order, axis=1)
-        seen = np.isfinite(band)
-        counts = np.add.reduceat(seen, starts, axis=1, dtype=np.int64)
-        means = np.add.reduceat(np.where(seen, band, 0), starts, axis=1) / counts
-        band -= means.repeat(members, axis=1)
-        variances = np.nansum(band * band, axis=1) / (counts.sum(axis=1) - 1).clip(1)
-        # As in limma, the batches meet at the mean of their means, whatever their sizes.
-        return [variances, *np.nan_to_num(means - _means(means)[:, None]).T]
+    def sums(band: np.ndarray, _: slice, patients: slice) -> np.ndarray:
+        seen = np.isfinite(band := found._scaled(band, size[patients]))
+        cells = (width * np.arange(len(band))[:, None] + groups[patients]).ravel()
+        weights = np.where(seen, band, 0).ravel(), seen.ravel()
+        return np.hstack(
+            [np.bincount(cells, w, width * len(band)).reshape(-1, width) for w in weights]
+        )
 
-    statistics = row_statistics(of, 1 + len(members), data.data.T)
-    kept = np.sort(np.argsort(-statistics[0], kind="stable")[:count])
+    def squares(band: np.ndarray, features: slice, patients: slice) -> np.ndarray:
+        band = found._scaled(band, size[patients]) - means[features, groups[patients]]
+        return np.nansum(band * band, axis=1, keepdims=True)
+
+    means, counts = np.hsplit(row_totals(sums, data.data.T, sums=2 * width), 2)
+    means, kept = means / np.where(counts > 0, counts, np.nan), np.arange(total)
+    if count < total:
+        variances = row_totals(squares, data.data.T, sums=1)[:, 0] / (counts.sum(1) - 1).clip(1)
+        kept = np.sort(np.argsort(-variances, kind="stable")[:count])
     if codes is not None:
         note(f"Removed the differences in mean between the batches {some(found.batches)}.")
     if count < total:
         note(f"Kept the {count:,} most variable of {total:,} features.")
-    shifts = found.shifts if codes is None else statistics[1:, kept].T
+    # As in limma, the batches meet at the mean of their means, whatever their sizes.
+    shifts = np.nan_to_num(means - _means(means)[:, None])[kept, : len(found.batches)]
     return replace(found, features=data.indexes[FEATURE][kept].tolist(), shifts=shifts)
 
 
 def _means(values: np.ndarray) -> np.ndarray:
     """Each row's mean, without `nanmean`'s warning about a row of gaps."""
-    return np.nansum(values, axis=1) / (~np.isnan(values)).sum(axis=1)
+    seen = (~np.isnan(values)).sum(axis=1)
+    return np.nansum(values, axis=1) / np.where(seen > 0, seen, np.nan)

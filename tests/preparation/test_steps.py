@@ -21,7 +21,8 @@ def stored(name):
 
 @pytest.fixture(params=["memory", "lazy"])
 def prepare(request, monkeypatch):
-    monkeypatch.setattr("isn_dask.preparation.bands._BAND", 400)
+    monkeypatch.setattr("isn_dask.preparation.bands._BAND", 100)
+    monkeypatch.setattr("isn_dask.blocks.resources.Budget.spare", lambda _: 30_000)
 
     def run(frame, **options):
         lazy, before = request.param == "lazy", frame.copy()
@@ -132,9 +133,9 @@ def test_logs_of_logs_are_reported():
         assert "Scaled" in isn.prepare(table, normalize="median").attrs["notes"][0]
 
 
-def test_a_log_keeps_the_chunks_of_a_lazy_table():
-    data = as_samples(stored("counts")).chunk(feature=60)
-    assert isn.prepare(data, log=True).chunks == data.chunks
+def test_a_lazy_table_keeps_its_chunks():
+    data = as_samples(stored("counts")).chunk(sample=3, feature=60)
+    assert isn.prepare(data, normalize="counts", batch=BATCH).chunks == data.chunks
     with dask.config.set(scheduler=pytest.fail):
         isn.prepare(data, features=["g001"], top_variable=5)
 
