@@ -17,7 +17,8 @@ from isn_dask.io.ids import explain_mismatch
 from isn_dask.io.lists import read_ids
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.sets import sets_for
-from isn_dask.io.tables import prepare, read_samples
+from isn_dask.io.tables import read_samples
+from isn_dask.io.tables.preparation import deferred, prepare_alike
 from isn_dask.notes import counted, some
 from isn_dask.pipeline.jobs import ViewFile
 from isn_dask.pipeline.journal import Journal
@@ -46,9 +47,9 @@ def networks_from_files(
     chosen, controls = (
         None if ids is None else read_ids(ids) for ids in (samples, reference_samples)
     )
-    table = view.table | {"genotypes": True} if "genes" in view.sets else view.table.copy()
-    # The reference alone decides which features vary most, so that new samples cannot change them.
-    top_variable = table.pop("top_variable", None) if reference or reference_samples else None
+    table: Any = view.table | {"genotypes": True} if "genes" in view.sets else view.table.copy()
+    # The reference alone decides the preparation, so that new samples cannot change it.
+    table, preparation = deferred(table) if reference or reference_samples else (table, {})
 
     known = [sample for ids in (chosen, controls) if ids is not None for sample in ids]
     reader = Reader({"table": replace(view, table=table)}, None, Journal(), known)
@@ -58,7 +59,7 @@ def networks_from_files(
     elif controls is not None:
         data, background = _split(data, controls)
     if background is not None:
-        background = prepare(background, top_variable=top_variable)
+        background, data = prepare_alike(background, data, **preparation)
 
     sets = sets_for(data, **view.sets)
     nodes = data.indexes[FEATURE] if sets is None else pd.Index(sets[SET].unique())

@@ -23,16 +23,16 @@ from isn_dask.io.locations import shown
 from isn_dask.io.positions import read_snp_positions
 from isn_dask.io.scaffolds import read_scaffold
 from isn_dask.io.sets import read_sets
-from isn_dask.io.tables import OrientationError, prepare, read_samples
+from isn_dask.io.tables import OrientationError, read_samples
 from isn_dask.io.tables.orientation import share_features
+from isn_dask.io.tables.preparation import deferred, prepare_alike
 from isn_dask.notes import counted, note, some
 from isn_dask.pipeline.jobs import ViewFile
 from isn_dask.pipeline.journal import Journal, withheld
 from isn_dask.pipeline.settings import NetworkOptions, ScaffoldOptions, TableOptions, keys_in
 from isn_dask.schema import FEATURE, NOTES, SAMPLE, SOURCE
 
-_PREPARATION = ("log", "top_variable")
-_AFTER_ORIENTING = (*_PREPARATION, "features", "feature_map", "barcodes")
+_AFTER_ORIENTING = ("features", "feature_map", "barcodes")
 
 
 class Reader:
@@ -185,11 +185,11 @@ def _is_network_store(path: str) -> bool:
 def _table(view: ViewFile, **hints: Any) -> xr.DataArray:
     if not view.new:
         return read_samples(view.path, **hints, **view.table)
-    arguments: dict[str, Any] = dict(view.table)
-    preparation = {key: arguments.pop(key) for key in _PREPARATION if key in arguments}
+    arguments, preparation = deferred(view.table)
     known = read_samples(view.path, **hints, **arguments)
     new = read_samples(view.new, feature_hints=known.indexes[FEATURE], **arguments)
-    return prepare(_stacked({shown(view.path): known, shown(view.new): new}), **preparation)
+    both, count = _stacked({shown(view.path): known, shown(view.new): new}), known.sizes[SAMPLE]
+    return xr.concat(prepare_alike(both[:count], both[count:], **preparation), SAMPLE)
 
 
 def _stacked(tables: Mapping[str, xr.DataArray]) -> xr.DataArray:
@@ -208,7 +208,9 @@ def _stacked(tables: Mapping[str, xr.DataArray]) -> xr.DataArray:
 
 def _axes(view: ViewFile) -> tuple[pd.Index, pd.Index]:
     """The ids on both axes of a table."""
-    arguments: dict[str, Any] = {k: v for k, v in view.table.items() if k not in _AFTER_ORIENTING}
+    arguments: dict[str, Any] = {
+        k: v for k, v in deferred(view.table)[0].items() if k not in _AFTER_ORIENTING
+    }
     arguments |= {"samples_in": "rows", "merge_samples": "first", "merge_features": "first"}
     with withheld():
         table = read_samples(view.path, **arguments)

@@ -85,8 +85,13 @@ class TableOptions(TypedDict, total=False):
     samples_in: Annotated[
         str, Option("Where tables have their samples, if they do not show it.", ("rows", "columns"))
     ]
+    normalize: Annotated[
+        str, Option("Even out the samples' depth or level.", ("counts", "median", "clr"))
+    ]
     features: Annotated[str | list[str], Option("Keep the features listed in this file.", "FILE")]
     log: Annotated[bool, Option("Transform values to log2(x + 1).")]
+    batch: Annotated[str, Option("Remove the batches that this table gives the samples.", "FILE")]
+    batch_column: Annotated[str, Option("Its column of batches, if it has several.")]
     top_variable: Annotated[int, Option("Keep the N most variable features.", check=at_least(1))]
     feature_map: Annotated[str, Option("Rename features through this id map.", "FILE")]
     merge_features: Annotated[str, Option("Merge features that share an id.", _RULES)]

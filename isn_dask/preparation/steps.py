@@ -39,8 +39,8 @@ class Preparation:
     batches: list[str] = field(default_factory=list)
     shifts: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # features × batches
 
-    def apply(self, data: Table, *, batch: Any = None) -> xr.DataArray:
-        """Prepare other patients, each as if alone. Features that `data` lacks become gaps.
+    def apply(self, data: Table, *, batch: Any = None, fill: bool = True) -> xr.DataArray:
+        """Prepare other patients, each as if alone. Absent features become gaps, with `fill`.
 
         `batch` puts them in the cohort's batches. Without it, none is taken off.
         """
@@ -51,13 +51,18 @@ class Preparation:
                 f"The table has none of the cohort's features, such as {some(ids, 3)}. Its own "
                 f"are {some(data.indexes[FEATURE], 3)}."
             )
-        if absent.any():
+        if fill and absent.any():
             note(f"Left {counted(int(absent.sum()), 'absent feature')} empty: {some(ids[absent])}.")
         data = data.reindex({FEATURE: ids})
         if self.log or self.scaling:
             _survey(data, self.scaling, needs_positive=self.log or self.scaling != "log median")
         codes = None if batch is None else _batches(batch, data.indexes[SAMPLE], self.batches)[0]
-        return self._applied(data, self._sizes(data), codes)
+        data = self._applied(data, self._sizes(data), codes)
+        return (
+            data
+            if fill or not absent.any()
+            else data.drop_sel({FEATURE: ids[absent]}, errors="ignore")
+        )
 
     def _sizes(self, data: xr.DataArray) -> np.ndarray:
         """Each patient's size, which is NaN for one with nothing measured."""

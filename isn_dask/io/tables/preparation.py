@@ -1,7 +1,7 @@
 """`prepare`, whose options may name files. The steps themselves are in `preparation/`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,14 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask.errors import InputError
+from isn_dask.io.clinical import read_labels
+from isn_dask.io.files import option
 from isn_dask.io.ids import as_index, explain_mismatch, unversioned
 from isn_dask.io.lists import read_ids
 from isn_dask.io.locations import Location
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.preparation.steps import learn
-from isn_dask.schema import FEATURE, NOTES, Table, as_samples
+from isn_dask.schema import FEATURE, NOTES, SAMPLE, Table, as_samples
 
 
 def prepare(
@@ -38,7 +40,8 @@ def prepare(
             the least positive value in place of 0.
         features: A list of ids, or a file with one on each line.
         log: Take log2(x + 1). "clr" needs none, and "counts" with a `batch` always takes it.
-        batch: Each sample's batch. Their means are made equal, as by limma's `removeBatchEffect`.
+        batch: Each sample's batch, or a file of ids and batches. Their means are made equal, as by
+            limma's `removeBatchEffect`.
         top_variable: How many features to keep. Ties in variance go to the earlier one.
 
     >>> import isn_dask as isn
@@ -46,13 +49,50 @@ def prepare(
     >>> isn.prepare(counts, normalize="counts", batch=["a", "b"] * 15, top_variable=10).shape
     (30, 10)
     """
-    data = as_samples(data)
+    return prepare_alike(
+        data,
+        normalize=normalize,
+        features=features,
+        log=log,
+        batch=batch,
+        top_variable=top_variable,
+    )[0]
+
+
+def prepare_alike(
+    cohort: Table,
+    *others: xr.DataArray,
+    features: Iterable[str] | Location | None = None,
+    batch: Any = None,
+    batch_column: str | None = None,
+    barcodes: str | None = None,
+    **steps: Any,
+) -> list[xr.DataArray]:
+    """`prepare` a cohort, and then `others` by what was learnt from the cohort alone."""
+    cohort = as_samples(cohort)
+    ids = cohort.indexes[FEATURE]
     with recording() as notes:
-        keep = None if features is None else listed(data.indexes[FEATURE], features, "the table")
-    data = data.assign_attrs({NOTES: [*data.attrs.get(NOTES, []), *notes]})
-    return learn(
-        data, normalize=normalize, keep=keep, log=log, batch=batch, top_variable=top_variable
-    )[1]
+        keep = None if features is None else listed(ids, features, "the table")
+        if isinstance(batch, str | os.PathLike):
+            hints = cohort.indexes[SAMPLE]
+            batch = read_labels(batch, column=batch_column, sample_hints=hints, barcodes=barcodes)
+        elif batch_column is not None:
+            raise InputError(f"{option('batch_column')} needs a file as {option('batch')}.")
+        for other in others:
+            if len(extra := other.indexes[FEATURE].difference(ids)):
+                note(f"Left out {counted(len(extra), 'feature')} not in the cohort: {some(extra)}.")
+    cohort = cohort.assign_attrs({NOTES: [*cohort.attrs.get(NOTES, []), *notes]})
+    learnt, cohort = learn(cohort, keep=keep, batch=batch, **steps)
+    # What another table lacks is left out, for whoever joins the tables to report.
+    return [cohort, *(learnt.apply(other, batch=batch, fill=False) for other in others)]
+
+
+def deferred(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Split `read_samples`' options into those for reading and those for `prepare_alike`."""
+    steps = {"normalize", "log", "batch", "batch_column", "top_variable"}
+    steps |= {"features"} if options.get("normalize") else set()
+    later = {key: value for key, value in options.items() if key in steps or key == "barcodes"}
+    return {key: value for key, value in options.items() if key not in steps}, later
 
 
 def listed(ids: pd.Index, features: Iterable[str] | Location, where: str) -> np.ndarray:

@@ -19,7 +19,7 @@ from isn_dask.io.tables.calls import GENOTYPES, KIND
 from isn_dask.io.tables.formats import open_grid
 from isn_dask.io.tables.grids import Grid
 from isn_dask.io.tables.orientation import samples_are_rows
-from isn_dask.io.tables.preparation import listed, prepare
+from isn_dask.io.tables.preparation import listed, prepare_alike
 from isn_dask.io.tables.spill import Spilled
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.schema import FEATURE, NOTES, SAMPLE
@@ -43,8 +43,11 @@ def read_samples(
     feature_map: IdMap | None = None,
     merge_features: str | None = None,
     merge_samples: str | None = None,
+    normalize: str | None = None,
     features: Iterable[str] | Location | None = None,
     log: bool = False,
+    batch: Any = None,
+    batch_column: str | None = None,
     top_variable: int | None = None,
     spill: Path | None = None,
 ) -> xr.DataArray:
@@ -67,7 +70,8 @@ def read_samples(
         barcodes: "sample" or "patient" cuts TCGA barcodes to 15 or 12 characters.
         feature_map: An id map that renames the features; those that it lacks are dropped.
         merge_features, merge_samples: "mean", "median", "sum", "max" or "first", for repeated ids.
-        features, log, top_variable: As in `prepare`, applied last.
+        normalize, features, log, batch, top_variable: As in `prepare`, applied last.
+        batch_column: The column of batches, if the file `batch` has several.
         spill: A scratch file in which to keep the values, which are then returned lazily.
     """
     _check_choice("samples_in", samples_in, ("rows", "columns"))
@@ -92,7 +96,7 @@ def read_samples(
         cut = cut_barcodes(sample_ids, barcodes, grid.name) if barcodes else sample_ids
         samples = Axis.whole(cut, merge_samples)
         chosen = _renamed(feature_ids, feature_map, feature_hints, merge_features, grid.name)
-        if features is not None:
+        if features is not None and not normalize:  # which needs them all
             chosen = chosen.where(listed(chosen.ids, features, grid.name))
         samples.check_repeats(sample_ids, SAMPLE, grid.name)
         chosen.check_repeats(feature_ids, FEATURE, grid.name)
@@ -101,8 +105,18 @@ def read_samples(
         )
         data = _labelled(values, samples.firsts, chosen.firsts, grid, in_rows)
     data.attrs[NOTES] = [*data.attrs.get(NOTES, []), *notes]
-    is_done = not log and top_variable is None
-    return data if is_done else prepare(data, log=log, top_variable=top_variable)
+    if not (normalize or log or batch_column) and batch is None and top_variable is None:
+        return data
+    return prepare_alike(
+        data,
+        normalize=normalize,
+        features=features if normalize else None,
+        log=log,
+        batch=batch,
+        batch_column=batch_column,
+        barcodes=barcodes,
+        top_variable=top_variable,
+    )[0]
 
 
 def read_genotypes(path: Any, **options: Any) -> xr.DataArray:
