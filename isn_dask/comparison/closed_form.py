@@ -22,7 +22,7 @@ from isn_dask.blocks.lazy import from_window, window_of
 from isn_dask.blocks.matrices import Index, Window, as_array, cut
 from isn_dask.blocks.reduce import Reduced, Totals
 from isn_dask.blocks.resources import budget
-from isn_dask.comparison.panels import FLOP, MOST_SUMS, Nodes, Panel
+from isn_dask.comparison.panels import FLOP, MOST_SUMS, Nodes, Panel, squares
 from isn_dask.comparison.weights import Weighting
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.estimation.origins import dense_formula
@@ -44,7 +44,7 @@ def closed_form(
     """
     if (nodes := _nodes_of(array, weights)) is None:
         return None, []
-    (m, n_edges), n, p, limit = array.shape, len(nodes), len(nodes.positions), budget()
+    (m, n_edges), n, p, limit = array.shape, nodes.samples, nodes.count, budget()
     visit = n_edges * (m * (nodes.edges.blocks.cost + cost) / FLOP + 4 * n)
     least = min(nodes.flops(m + 1, True)) + p * ((30 * m + 20 * n) * m + 2 * n * n)
     room = 8 * (m * m * (16 + 6 * limit.threads) + 2 * n * n * limit.threads + m * p)
@@ -54,10 +54,10 @@ def closed_form(
     wild = np.concatenate(first.total["wild"])
     saved = visit * ((1 - len(wild) / p) ** 2 - 0.25)
     for dtype in (np.float32, np.float64) if saved > least and first.total["ff"] else ():
-        form = _Form(replace(nodes, dtype=dtype), first.total, shift)
-        if not form.refine(tolerance, saved):
+        form = _Form(replace(nodes, dtype=dtype), first.total, shift, tolerance)
+        if not form.refine(saved):
             break
-        if form.keeps_digits(tolerance):
+        if form.keeps_digits():
             spokes = [_Spokes(p, wild, hubs) for hubs in cut(wild, 16)]
             return Reduced(form.totals(), first.devices), spokes
     return None, []
@@ -89,35 +89,54 @@ def _nodes_of(array: Any, weights: Weighting | None) -> Nodes | None:
 class _Form:
     """⟨D_q, D_t⟩ as `known`, plus two dear terms that each lie within `doubt` of their `middle`."""
 
-    def __init__(self, nodes: Nodes, first: Totals, shift: np.ndarray | None) -> None:
-        self.nodes, self.first, self.shift = nodes, first, shift
-        (m, n), p, formula = first["zb"].shape, len(nodes.positions), nodes.dense.formula
+    def __init__(self, nodes: Nodes, first: Totals, shift: Any, tolerance: float) -> None:
+        self.nodes, self.first, self.shift, self.tolerance = nodes, first, shift, tolerance
+        (m, n), p, formula = first["zb"].shape, nodes.count, nodes.dense.formula
         self.w = w = formula.w[nodes.dense.rows]
         self.g = g = w * formula.gamma[nodes.dense.rows]
         spread = nodes.squared(_alphas_and_ones, m + 1, True)
-        axes, rest = _leading_axes(first["zz"], MOST_SUMS // m**2)
-        terms = partial(_second_terms, spread, first["zb"], axes)
-        flops = 2 * m * p * (m * (6 + len(axes)) + 2 * n)
-        found = nodes.total(terms, flops, m * m * (4 + len(axes)), np.float64).total
+        terms = partial(_second_terms, spread, first["zb"])
+        found = nodes.total(terms, m * p * (12 * m + 4 * n), 4 * m * m, np.float64).total
         self.own, self.scales = found["own"], (np.outer(w, w), np.outer(w, g))
         self.known = self.scales[0] * found["rr"] + 2 * self.scales[1] * found["rb"]
         self.known = self.known + self.known.T + np.outer(g, g) * first["bb"] ** 2
         self.size = abs(self.scales[0] * (found["rr"] + found["rr"].T))
-        # S has no negative entry, so Schur's test bounds yᵀSy. Off the axes, r is at most `rest`.
-        fourth = np.minimum(found["schur"], found["schur"].T) / 2
-        cross = rest * found["length"].astype(np.float64) / 2
-        along = sum(found[i].astype(np.float64) ** 2 for i in range(len(axes)))
-        self.doubt, self.middle = (fourth, cross), (fourth.copy(), along + cross)
-        np.fill_diagonal(self.middle[1], (first["zv"] ** 2).sum(axis=1))
+        # S has no negative entry, so Schur's test bounds yᵀSy.
+        fourth = np.minimum(found["schur"], found["schur"].T).astype(np.float64) / 2
+        cross = found["length"].astype(np.float64) / 2
         np.fill_diagonal(cross, 0)
+        self.doubt, self.middle = (fourth, cross), (fourth.copy(), np.diag(squares(first["zv"])))
+        self._bound_cross()
 
-    def refine(self, tolerance: float, flops: float) -> bool:
+    def _bound_cross(self) -> None:
+        """vᵀrv is summed along the axes of r that repay it. Off them, the next eigenvalue bounds it."""
+        from scipy.sparse.linalg import eigsh
+
+        (m, n), (_, middle), (_, doubt) = self.first["zb"].shape, self.middle, self.doubt
+        count = min(MOST_SUMS // m**2, n // 8) + 1
+        values, axes = eigsh(self.first["zz"], count, v0=np.cos(np.arange(n)), tol=1e-4)
+        values, axes = 1.001 * values[::-1], axes.T[::-1]
+        allowed, to_distance = self._allowed(0.9 - _ROUNDING_SHARE)
+        errors = to_distance(self._both_ways(doubt))
+        costs = [1.5 * k * m * m + n * (errors * top > allowed).sum() for k, top in enumerate(values)]
+        doubt *= values[kept := int(np.argmin(costs))]
+        middle += doubt
+        if kept:
+            size, terms = kept * m * m, partial(_along, axes[:kept])
+            for found in self.nodes.total(terms, 2 * size * self.nodes.count, size).total.values():
+                np.fill_diagonal(found, 0)
+                middle += found.astype(np.float64) ** 2
+
+    def _both_ways(self, cross: np.ndarray) -> np.ndarray:
+        cross = abs(self.scales[1]) * cross
+        return cross + cross.T
+
+    def refine(self, flops: float) -> bool:
         """Compute dear terms until no distance is in doubt. False if that takes over `flops`."""
-        n, p = len(self.nodes), len(self.nodes.positions)
+        n, p = self.nodes.samples, self.nodes.count
         while True:
-            allowed, to_distance = self._allowed(tolerance * (1 - _ROUNDING_SHARE))
-            fourth, cross = (abs(s) * d for s, d in zip(self.scales, self.doubt, strict=True))
-            cross = cross + cross.T
+            allowed, to_distance = self._allowed(1 - _ROUNDING_SHARE)
+            fourth, cross = abs(self.scales[0]) * self.doubt[0], self._both_ways(self.doubt[1])
             missed = to_distance(fourth + cross) > allowed
             if not missed.any():
                 return True
@@ -135,11 +154,10 @@ class _Form:
                 for q, t in (pairs.T, pairs.T[::-1])[: 2 - term]:
                     self.middle[term][q, t], self.doubt[term][q, t] = exact, 0
 
-    def keeps_digits(self, tolerance: float) -> bool:
+    def keeps_digits(self) -> bool:
         """Whether the parts are small enough beside the distances for their rounding to be lost."""
-        allowed, to_distance = self._allowed(tolerance * _ROUNDING_SHARE, 1e-11)
-        cross = abs(self.scales[1]) * self.middle[1]
-        size = self.size + abs(self.scales[0]) * self.middle[0] + cross + cross.T
+        allowed, to_distance = self._allowed(_ROUNDING_SHARE, 1e-11)
+        size = self.size + abs(self.scales[0]) * self.middle[0] + self._both_ways(self.middle[1])
         return bool((to_distance(np.finfo(self.nodes.dtype).eps * size) <= allowed).all())
 
     def totals(self) -> Totals:
@@ -152,7 +170,7 @@ class _Form:
             products -= products.mean(axis=0)
             products -= products.mean(axis=1)[:, None]
             return {"count": count, "products": dense.gain**2 * (products + products.T) / 2}
-        with_r = (w * self.own + g * (first["zb"] ** 2).sum(axis=1)) / 2
+        with_r = (w * self.own + g * squares(first["zb"])) / 2
         products += with_r[:, None] + with_r + ((first["zz"] ** 2).sum() - first["ff"]) / 2
         z1, za = first["z1"], first["za"]
         sums = w * (za * (za + 2 * z1)).sum(axis=1) + g * first["b1"] ** 2
@@ -162,7 +180,7 @@ class _Form:
         products = dense.gain**2 * products - (outer + outer.T)
         return {"count": count, "products": products, "sums": sums - count * shift}
 
-    def _allowed(self, tolerance: float, floor: float = 0) -> tuple[np.ndarray, Callable[..., Any]]:
+    def _allowed(self, share: float, floor: float = 0) -> tuple[np.ndarray, Callable[..., Any]]:
         """The error that each squared distance may have, and what errors of products add to it."""
         totals = self.totals()
         products, unit = totals["products"], np.ones(len(self.w))
@@ -175,7 +193,7 @@ class _Form:
         apart = lengths[:, None] + lengths
         # An outlier's distances are long, but its errors must not swamp the others' products.
         both = 2 * np.sqrt(np.outer(lengths, lengths))
-        allowed = 2 * tolerance * np.clip(apart - 2 * products, 0, both) + floor * apart
+        allowed = 2 * share * self.tolerance * np.clip(apart - 2 * products, 0, both) + floor * apart
         np.fill_diagonal(allowed, np.inf)
 
         def to_distance(errors: np.ndarray, other: float = 1) -> np.ndarray:
@@ -183,16 +201,6 @@ class _Form:
             return 2 * errors + errors.diagonal()[:, None] + other * errors.diagonal()
 
         return allowed, to_distance
-
-
-def _leading_axes(gram: np.ndarray, most: int) -> tuple[np.ndarray, float]:
-    """The eigenvectors that stand out, as rows, and the largest eigenvalue of the others."""
-    from scipy.sparse.linalg import eigsh
-
-    count = min(most, len(gram) // 16) + 1
-    values, vectors = eigsh(gram, count, v0=np.cos(np.arange(len(gram))), tol=1e-4)
-    kept = values > 1.5 * values[0]
-    return vectors.T[kept], 1.001 * values[~kept].max()
 
 
 def _first_terms(panel: Panel, columns: slice) -> Iterator[tuple[str, Any]]:
@@ -209,7 +217,7 @@ def _alphas_and_ones(panel: Panel) -> Any:
 
 
 def _second_terms(
-    spread: np.ndarray, zb: np.ndarray, axes: np.ndarray, panel: Panel, columns: slice
+    spread: np.ndarray, zb: np.ndarray, panel: Panel, columns: slice
 ) -> Iterator[tuple[Any, Any]]:
     alpha, b, times, rough = panel.alpha, panel.b, panel.times, panel.kernels.products
     image, sums = panel.here(spread[:-1, columns]), panel.here(spread[-1, columns])
@@ -217,13 +225,14 @@ def _second_terms(
     yield "own", 2 * alpha @ sums + weighted.sum(axis=1)
     yield "rr", times(alpha * sums + image + 2 * weighted, alpha)
     yield "rb", times(alpha, b * times(panel.here(zb), panel.z.T))
-    scores = times(panel.here(axes), panel.z.T)
-    alpha, b, weighted, scores = (x.astype(spread.dtype) for x in (alpha, b, weighted, scores))
-    squares = alpha * alpha
-    yield "schur", rough(weighted, squares)
-    yield "length", rough(squares, b * b)
-    for i in range(len(axes)):
-        yield i, rough(alpha * scores[i], b)
+    alpha, b, weighted = (x.astype(spread.dtype, copy=False) for x in (alpha, b, weighted))
+    yield "schur", rough(weighted, alpha * alpha)
+    yield "length", rough(alpha * alpha, b * b)
+
+
+def _along(axes: np.ndarray, panel: Panel, _: slice) -> Iterator[tuple[int, Any]]:
+    scores = panel.times(panel.here(axes), panel.z.T)
+    return ((i, panel.times(panel.alpha * scores[i], panel.b)) for i in range(len(axes)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from isn_dask.blocks.matrices import Window, as_index, as_key, cut, spans
 from isn_dask.blocks.reduce import Reduced, Totals, reduce_groups, tasks_for
 from isn_dask.comparison.sums import add_term, fetch, kernels_on
 from isn_dask.estimation.origins import Dense
+from isn_dask.kernels.gram import rescalings
 from isn_dask.kernels.pearson import unit_rows
 
 FLOP = 1e-11  # seconds, in float32 on one core
@@ -28,24 +29,20 @@ class Panel:
     """Some features, as columns on this task's device. Wild ones are all 0."""
 
     def __init__(self, of: "Nodes", part: range, dtype: Any) -> None:
-        cohort, self._rows, self._dtype = of.dense.values, as_key(as_index(of.dense.rows)), dtype
-        values, n = cohort.fresh(range(len(of)), as_index(of.positions[as_key(part)])), len(of)
-        z = unit_rows(np.ascontiguousarray(values.T)).T
-        a = np.square(z[self._rows])
-        a *= of.dense.formula.gamma[self._rows, None]
-        a += 1
+        n, self._rows, self._dtype = of.samples, of.dense.rows, dtype
+        values = of.dense.values.fresh(range(n), as_index(of.positions[as_key(part)]))
+        z, root = unit_rows(np.ascontiguousarray(values.T)), np.sqrt(of.weights[as_key(part)])
+        alpha = np.empty((len(part), len(self._rows)), dtype)
         # Where one sample holds nearly all the variance, the expansion would cancel its digits.
-        self.wild = ~(a.min(axis=0) > min(1 / 16, n / 4 / len(of.positions)))
-        a[:, self.wild] = 1
-        np.divide(1, np.sqrt(a, out=a), out=a)
-        root = np.sqrt(of.weights[as_key(part)]) * ~self.wild
-        z *= root
-        self.kernels, self._z, self._a = kernels_on(uses_gpu(of.dense.device)), z, a
-        self.z, self.alpha, self.root = map(self.here, (z, a - 1, root[None]))
+        least = min(1 / 16, n / 4 / of.count)
+        rescalings(z, self._rows, of.dense.formula.gamma[self._rows], least, root, alpha)
+        self.wild = (root == 0) & (of.weights[as_key(part)] > 0)
+        self.kernels = kernels_on(uses_gpu(of.dense.device))
+        self.z, self.alpha, self.root = map(self.here, (z.T, alpha.T, root[None]))
 
     @cached_property
     def b(self) -> Any:
-        return self.here(self._z[self._rows] * self._a)
+        return self.z.T.take(self.kernels.arrays().asarray(self._rows), 1).T * (self.alpha + 1)
 
     def here(self, array: np.ndarray) -> Any:
         """A host array, on the panel's device and in its precision."""
@@ -76,24 +73,29 @@ class Nodes:
     weights: np.ndarray
     dtype: Any = np.float32  # of the dear products
 
-    def __len__(self) -> int:
-        """The size of the cohort."""
+    @property
+    def samples(self) -> int:
+        """In the whole cohort."""
         return self.dense.values.shape[0]
+
+    @property
+    def count(self) -> int:
+        return len(self.positions)
 
     def total(self, terms: Any, flops: float, size: int, dtype: Any = None) -> Reduced[Totals]:
         """Sum `terms(panel, columns)`, which are `size` numbers, over all panels."""
         work = partial(_of_panel, self, terms, dtype or self.dtype)
-        return self._run(work, cut(range(len(self.positions)), PANEL), flops, size)
+        return self._run(work, cut(range(self.count), PANEL), flops, size)
 
     def flops(self, count: int, whole: bool) -> tuple[float, float]:
         """For `squared` of `count` vectors, by tiles and by moments."""
-        n, p, sides = len(self), len(self.positions), 1 + whole
+        n, p, sides = self.samples, self.count, 1 + whole
         return p * p * (n + sides * count), sides * count * n * n * p
 
     def squared(self, vectors: Vectors, count: int, whole: bool) -> np.ndarray:
         """vᵀSv for each of `count` vectors, or with `whole` the rows vᵀS."""
-        (by_tiles, by_moments), p = self.flops(count, whole), len(self.positions)
-        if by_tiles <= by_moments or count * len(self) ** 2 > 16 * MOST_SUMS:
+        (by_tiles, by_moments), p = self.flops(count, whole), self.count
+        if by_tiles <= by_moments or count * self.samples ** 2 > 16 * MOST_SUMS:
             bands = [span.columns for span in spans(p, -(-p // TILE))]
             work, tiles = (
                 partial(_tile, self, vectors, whole),
@@ -101,25 +103,25 @@ class Nodes:
             )
             found = self._run(work, list(tiles), by_tiles, 0).total
         else:
-            size = count * len(self) ** 2 // 2
+            size = count * self.samples ** 2 // 2
             found = self.total(partial(_moments, vectors), by_moments / (1 + whole), size).total
-            repeats = np.where(2 * np.arange(len(found)) % len(self), 2, 1).tolist()
+            repeats = np.where(2 * np.arange(len(found)) % self.samples, 2, 1).tolist()
             if not whole:
-                return sum(k * _squares(found[d]) for d, k in enumerate(repeats))
+                return sum(k * squares(found[d]) for d, k in enumerate(repeats))
             moments = [k * found[d] for d, k in enumerate(repeats)]
             found = self.total(partial(_spread, moments), by_moments / 2, 0).total
         return np.hstack([found[start] for start in sorted(found)]) if whole else found["forms"]
 
     def exact(self, pairs: np.ndarray, fourth: bool) -> np.ndarray:
         """For pairs (q, t), yᵀSy of y = α_q·α_t if `fourth`, else vᵀrv of v = α_q·b_t."""
-        n, found = len(self), []
+        n, found = self.samples, []
         for batch in cut(pairs, max(1, MOST_SUMS // (TILE if fourth else n))):
             if fourth:
                 found.append(self.squared(partial(_alphas, batch.T), len(batch), False))
             else:
                 size = len(batch) * n
-                images = self.total(partial(_images, batch), 2 * size * len(self.positions), size)
-                found += map(_squares, images.total.values())
+                images = self.total(partial(_images, batch), 2 * size * self.count, size)
+                found += map(squares, images.total.values())
         return np.concatenate(found) if found else np.empty(0)
 
     def _run(self, work: Any, parts: Sequence[Any], flops: float, size: int) -> Reduced[Totals]:
@@ -179,5 +181,6 @@ def _images(pairs: np.ndarray, panel: Panel, _: slice) -> Any:
         yield i, panel.times(panel.pairs(alpha, b, some.T), panel.z)
 
 
-def _squares(rows: np.ndarray) -> np.ndarray:
+def squares(rows: np.ndarray) -> np.ndarray:
+    """Each row's sum of squares."""
     return np.einsum("ij,ij->i", rows, rows, dtype=np.float64)

@@ -88,6 +88,32 @@ def clear_gaps(values: np.ndarray) -> np.ndarray:
     return counts
 
 
+@kernel
+def rescalings(
+    z: np.ndarray,
+    rows: np.ndarray,
+    gamma: np.ndarray,
+    least: float,
+    root: np.ndarray,
+    alpha: np.ndarray,
+) -> None:
+    """Write α = (1 + γz²)^(−1/2) − 1 for some samples, and multiply each row of z by its `root`.
+
+    A row with a 1 + γz² below `least` gets 0 for both.
+    """
+    left = np.empty(len(rows))
+    for j in range(len(z)):
+        tame = True
+        for i in range(len(rows)):
+            left[i] = 1.0 + gamma[i] * z[j, np.uint32(rows[i])] ** 2
+            tame &= left[i] > least
+        root[j] *= tame
+        for i in range(len(rows)):
+            alpha[j, i] = 1.0 / np.sqrt(left[i]) - 1.0 if tame else 0.0
+        for i in range(z.shape[1]):
+            z[j, i] *= root[j]
+
+
 @summing_kernel
 def chi_squared(values: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """Add Σ w·(x−y)²/(x+y) to `out` for each pair of rows. 0/0 and NaN add nothing."""
