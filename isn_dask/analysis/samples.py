@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from isn_dask.analysis.inputs import table_of
-from isn_dask.clustering.eigen import leading_eigenpairs, times
+from isn_dask.blocks.eigen import leading_eigenpairs, times
 from isn_dask.comparison.products import centred_gram, sample_sums, spread_of
 from isn_dask.errors import InputError
 from isn_dask.notes import counted, note, recording, some

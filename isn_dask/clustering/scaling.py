@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from isn_dask.clustering.eigen import leading_eigenpairs, times
+from isn_dask.blocks.eigen import leading_eigenpairs, times
 from isn_dask.errors import InputError
 from isn_dask.options import one_of, whole_number
 from isn_dask.patients.squares import one_distance_matrix, one_network, symmetrize

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from isn_dask.blocks.eigen import leading_eigenpairs, times
 from isn_dask.blocks.execute import one_blas_thread
-from isn_dask.clustering.eigen import leading_eigenpairs, times
 from isn_dask.clustering.labels import candidate_counts, cluster_count, labelled, numbered
 from isn_dask.clustering.rotation import SNFTOOL_ROUNDS, discretize, spread_starts
 from isn_dask.fusion.graphs import TINY, reachable, reciprocal, row_normalized

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from isn_dask.blocks.eigen import leading_eigenpairs, times
 from isn_dask.blocks.lazy import from_window, window_of
 from isn_dask.blocks.matrices import Index, Window, as_array, cut
 from isn_dask.blocks.reduce import Reduced, Totals
@@ -109,20 +110,23 @@ class _Form:
         self._bound_cross()
 
     def _bound_cross(self) -> None:
-        """vᵀrv is summed along the axes of r that repay it. Off them, the next eigenvalue bounds it."""
-        from scipy.sparse.linalg import eigsh
-
+        """Sum vᵀrv along the axes of r that repay it. The next eigenvalue bounds the rest."""
         (m, n), (_, middle), (_, doubt) = self.first["zb"].shape, self.middle, self.doubt
-        count = min(MOST_SUMS // m**2, n // 8) + 1
-        values, axes = eigsh(self.first["zz"], count, v0=np.cos(np.arange(n)), tol=1e-4)
-        values, axes = 1.001 * values[::-1], axes.T[::-1]
+        count, multiply = (
+            min(MOST_SUMS // m**2, n // 8) + 1,
+            partial(times, matrix=self.first["zz"]),
+        )
+        values, axes = leading_eigenpairs(multiply, n, count, tolerance=1e-6)
+        values = values + 1e-6 * values[0]
         allowed, to_distance = self._allowed(0.9 - _ROUNDING_SHARE)
         errors = to_distance(self._both_ways(doubt))
-        costs = [1.5 * k * m * m + n * (errors * top > allowed).sum() for k, top in enumerate(values)]
+        costs = [
+            1.5 * k * m * m + n * (errors * top > allowed).sum() for k, top in enumerate(values)
+        ]
         doubt *= values[kept := int(np.argmin(costs))]
         middle += doubt
         if kept:
-            size, terms = kept * m * m, partial(_along, axes[:kept])
+            size, terms = kept * m * m, partial(_along, axes.T[:kept])
             for found in self.nodes.total(terms, 2 * size * self.nodes.count, size).total.values():
                 np.fill_diagonal(found, 0)
                 middle += found.astype(np.float64) ** 2
@@ -193,7 +197,9 @@ class _Form:
         apart = lengths[:, None] + lengths
         # An outlier's distances are long, but its errors must not swamp the others' products.
         both = 2 * np.sqrt(np.outer(lengths, lengths))
-        allowed = 2 * share * self.tolerance * np.clip(apart - 2 * products, 0, both) + floor * apart
+        allowed = (
+            2 * share * self.tolerance * np.clip(apart - 2 * products, 0, both) + floor * apart
+        )
         np.fill_diagonal(allowed, np.inf)
 
         def to_distance(errors: np.ndarray, other: float = 1) -> np.ndarray:

@@ -53,10 +53,10 @@ class Panel:
         return self.kernels.products(first, second).astype(self._dtype, copy=False)
 
     def pairs(self, first: Any, second: Any, pairs: np.ndarray) -> Any:
-        """first[q]·second[t] for each pair (q, t)."""
-        q, t = self.kernels.arrays().asarray(pairs)
-        vectors = np.ascontiguousarray(first)[q]
-        vectors *= np.ascontiguousarray(second)[t]
+        """first[q]·second[t] for each pair (q, t). Both should be C-ordered."""
+        ends = self.kernels.arrays().asarray(pairs.T)
+        vectors = first[ends[0]]
+        vectors *= second[ends[1]]
         return vectors
 
 
@@ -95,7 +95,7 @@ class Nodes:
     def squared(self, vectors: Vectors, count: int, whole: bool) -> np.ndarray:
         """vᵀSv for each of `count` vectors, or with `whole` the rows vᵀS."""
         (by_tiles, by_moments), p = self.flops(count, whole), self.count
-        if by_tiles <= by_moments or count * self.samples ** 2 > 16 * MOST_SUMS:
+        if by_tiles <= by_moments or count * self.samples**2 > 16 * MOST_SUMS:
             bands = [span.columns for span in spans(p, -(-p // TILE))]
             work, tiles = (
                 partial(_tile, self, vectors, whole),
@@ -103,7 +103,7 @@ class Nodes:
             )
             found = self._run(work, list(tiles), by_tiles, 0).total
         else:
-            size = count * self.samples ** 2 // 2
+            size = count * self.samples**2 // 2
             found = self.total(partial(_moments, vectors), by_moments / (1 + whole), size).total
             repeats = np.where(2 * np.arange(len(found)) % self.samples, 2, 1).tolist()
             if not whole:
@@ -117,7 +117,7 @@ class Nodes:
         n, found = self.samples, []
         for batch in cut(pairs, max(1, MOST_SUMS // (TILE if fourth else n))):
             if fourth:
-                found.append(self.squared(partial(_alphas, batch.T), len(batch), False))
+                found.append(self.squared(partial(_alphas, batch), len(batch), False))
             else:
                 size = len(batch) * n
                 images = self.total(partial(_images, batch), 2 * size * self.count, size)
@@ -158,7 +158,7 @@ def _tile(nodes: Nodes, vectors: Vectors, whole: bool, bands: tuple[range, range
 
 def _shifted(panel: Panel) -> Any:
     """z_i·z_(i+d) for each shift d. S is the Gram matrix of these, most of them counted twice."""
-    n, twice = len(panel.z), np.ascontiguousarray(np.concatenate([panel.z, panel.z]))
+    n, twice = len(panel.z), np.concatenate([panel.z, panel.z]).copy("C")
     return (twice[:n] * twice[d : d + n] for d in range(n // 2 + 1))
 
 
@@ -172,13 +172,14 @@ def _spread(moments: list[np.ndarray], panel: Panel, columns: slice) -> Any:
 
 
 def _alphas(pairs: np.ndarray, panel: Panel) -> Any:
-    return panel.pairs(panel.alpha, panel.alpha, pairs)
+    alpha = panel.alpha.copy("C")
+    return panel.pairs(alpha, alpha, pairs)
 
 
 def _images(pairs: np.ndarray, panel: Panel, _: slice) -> Any:
-    alpha, b = np.ascontiguousarray(panel.alpha), np.ascontiguousarray(panel.b)
+    alpha, b = panel.alpha.copy("C"), panel.b.copy("C")
     for i, some in enumerate(cut(pairs, PANEL)):
-        yield i, panel.times(panel.pairs(alpha, b, some.T), panel.z)
+        yield i, panel.times(panel.pairs(alpha, b, some), panel.z)
 
 
 def squares(rows: np.ndarray) -> np.ndarray:

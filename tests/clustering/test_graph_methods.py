@@ -6,7 +6,7 @@ from scipy.linalg import block_diag
 
 import isn_dask as isn
 from isn_dask import clustering, fusion, notes
-from isn_dask.clustering.eigen import leading_eigenpairs, times
+from isn_dask.blocks.eigen import leading_eigenpairs, times
 from tests.fusion import transcriptions as dense
 from tests.fusion.cohorts import labelled, planted_affinities, planted_network, shuffled
 from tests.fusion.reference import same_partition
