@@ -4,6 +4,8 @@ Input is (features, samples) float64 with NaN at gaps. Scores are 0 at gaps, and
 spread has a row of NaN.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from isn_dask.kernels.jit import kernel, summing_kernel
@@ -51,10 +53,22 @@ def dot_variants(values: np.ndarray) -> Variants:
     return Variants(rows, np.arange(m + 1), choice, scale, rows[:m], np.empty((0, 0)))
 
 
-def biweight_variants(values: np.ndarray) -> Variants:
-    """One for each (median, MAD) that leaving a sample out can give."""
-    variants = _empty(values, MOST_VARIANTS)._replace(mean=np.empty(values.shape))
-    _biweight_variants(values, np.sort(values), *variants)
+def biweight_variants(values: np.ndarray, run: Callable[..., None] | None = None) -> Variants:
+    """One for each (median, MAD) that leaving a sample out can give.
+
+    `run` may share the work among threads. That leaves unused rows between their parts, which only
+    `Variants.left_out` allows.
+    """
+    m, variants = len(values), _empty(values, MOST_VARIANTS)._replace(mean=np.empty(values.shape))
+
+    def fill(part: int, parts: int) -> None:
+        start, stop = part * m // parts, (part + 1) * m // parts
+        own, first = values[start:stop], np.full(stop - start + 1, start * MOST_VARIANTS)
+        factors = (array[start:stop] for array in variants[2:])
+        _biweight_variants(own, np.sort(own), variants.rows, first, *factors)
+        variants.first[start : stop + (stop == m)] = first[: None if stop == m else -1]
+
+    run(fill, entries=values.size) if run else fill(0, 1)
     return _trimmed(variants)
 
 

@@ -169,7 +169,8 @@ def _left_out(
     products = np.empty((MOST_VARIANTS, MOST_VARIANTS))
     for e in range(len(source)):
         j, k = np.uint32(source[e]), np.uint32(target[e])
-        a, a_end, b, b_end = first[j], first[j + 1], first[k], first[k + 1]
+        a, b = first[j], first[k]
+        a_end, b_end = min(first[j + 1], a + MOST_VARIANTS), min(first[k + 1], b + MOST_VARIANTS)
         single = a_end - a == b_end - b == 1
         if single:
             products[0, 0] = _product(rows, a, b)

@@ -26,6 +26,13 @@ def snf2():
     return _environment("snf2", python, ["snf2==0.2.0"])
 
 
+def netzoopy():
+    # Of its requirements only torch is left out, which BONOBO does not use.
+    libraries = "numpy<2 pandas scipy h5py networkx matplotlib igraph joblib statsmodels click"
+    installs = [*libraries.split(), "tables"], ["--no-deps", "netzoopy==0.11.0"]
+    return _environment("netzoopy", sys.executable, *installs)
+
+
 def _environment(name, base_python, *installs):
     folder = ROOT / ".peers" / name
     python, ready = folder / "bin" / "python", folder / "ready"

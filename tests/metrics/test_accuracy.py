@@ -1,5 +1,8 @@
 """Every metric against the plain leave-one-out loop, on input that is meant to hurt."""
 
+import pkgutil
+import threading
+
 import dask
 import dask.array as da
 import numpy as np
@@ -197,3 +200,21 @@ def test_blocks_memory_and_selections_change_nothing(metric, mode, monkeypatch):
         assert_accurate(nets.weight.values / size, expected / size)
         for rows in ([3], [39, 0, 0, 17, 5, 6], list(range(39, 9, -1))):
             assert_accurate(nets.weight[rows].values / size, expected[rows] / size)
+
+
+@pytest.mark.parametrize("metric", ["spearman", "bicor"])
+def test_statistics_are_prepared_on_all_threads(metric, monkeypatch):
+    x = np.random.default_rng(0).normal(size=(9, 40)).round(1)
+    x[2, ::7] = np.nan
+    expected, callers = isn.networks(x, metric=metric).weight.values, set()
+    monkeypatch.setattr("isn_dask.blocks.threads._LEAST_WORK", 1)
+    monkeypatch.setattr("isn_dask.estimation.metrics.pairs.TILE_VALUES", 30)
+    for name in ("ranks._rank", "scores._biweight_variants"):
+        inner = pkgutil.resolve_name(f"isn_dask.kernels.{name}")
+        monkeypatch.setattr(
+            f"isn_dask.kernels.{name}",
+            lambda *given, inner=inner: (callers.add(threading.get_ident()), inner(*given)),
+        )
+    with dask.config.set(num_workers=3, scheduler="sync"):
+        np.testing.assert_array_equal(isn.networks(x, metric=metric).weight, expected)
+    assert len(callers) > 1

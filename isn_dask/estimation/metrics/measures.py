@@ -1,5 +1,8 @@
 """The built-in association measures. A new one is a new record in `MEASURES`."""
 
+from functools import partial
+
+from isn_dask.blocks.threads import in_threads
 from isn_dask.estimation.metrics import factored, pairs
 from isn_dask.estimation.metrics.record import Measure
 from isn_dask.kernels import newcomers, ranks, scores
@@ -27,7 +30,7 @@ MEASURES = {
     ),
     "bicor": Measure(
         scores.biweight,
-        scores.biweight_variants,
+        partial(scores.biweight_variants, run=in_threads),
         scores.biweight_variants,
         pairs.Pairs,
         statistics_bytes=108,

@@ -1,14 +1,29 @@
 """A built-in measure between single features, each pair on the samples that have both."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from isn_dask.estimation.metrics.nodes import LEAST_BACKGROUND, Presence, tiles
+from isn_dask.blocks.threads import in_bands
+from isn_dask.estimation.metrics.nodes import LEAST_BACKGROUND, TILE_VALUES, Presence, tiles
 from isn_dask.estimation.metrics.record import Measure
 from isn_dask.kernels import gaps, ranks
 from isn_dask.kernels.pearson import row_products
+
+
+def _in_bands(
+    function: Callable[[np.ndarray], Sequence[np.ndarray]], values: np.ndarray
+) -> list[np.ndarray]:
+    """Arrays with a row for each row of `values`, made on all idle threads."""
+    found = [np.empty((len(values), *one.shape[1:]), one.dtype) for one in function(values[:1])]
+
+    def fill(rows: slice) -> None:
+        for whole, part in zip(found, function(values[rows]), strict=True):
+            whole[rows] = part
+
+    in_bands(fill, len(values), max(1, TILE_VALUES // values.shape[1]), entries=values.size)
+    return found
 
 
 class Pairs:
@@ -44,7 +59,7 @@ class Pairs:
 
     def _prepare(self, leave_out: bool) -> None:
         self._factors: Any = self.measure.factors(self.values) if leave_out else None
-        self._scores = self.measure.scores(self.values)
+        (self._scores,) = _in_bands(lambda rows: [self.measure.scores(rows)], self.values)
 
     def _quick_whole(
         self, source: np.ndarray, target: np.ndarray, counts: np.ndarray
@@ -82,8 +97,12 @@ class SpearmanPairs(Pairs):
     """One sort for each feature serves its scores, its factors and all its pairs."""
 
     def _prepare(self, leave_out: bool) -> None:
-        found = ranks.rank(self.values)
-        self._factors, self._scores = found.scaled() if leave_out else found, found.scores()
+        def ranked(rows: np.ndarray) -> list[np.ndarray]:
+            found = ranks.rank(rows)
+            return [found.scores(), *(found.scaled() if leave_out else found[:4])]
+
+        self._scores, *factors = _in_bands(ranked, self.values)
+        self._factors = ranks.Ranks(*factors)
 
     def _shared_scores(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         return self._factors.shared(source, target).scores()
