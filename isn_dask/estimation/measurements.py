@@ -122,6 +122,8 @@ def _snapshot(array: Any, limit: Budget) -> Window:
 class GraphBlocks(Blocks):
     """A Dask array that is too large to hold. Each task computes the columns that it needs."""
 
+    locations = ("?",)  # a graph may read anything
+
     def __init__(self, array: da.Array) -> None:
         self.array, self.shape, self.dtype, self.token = array, array.shape, array.dtype, array.name
         self.block_shape = int(array.chunksize[0]), int(array.chunksize[1])

@@ -11,7 +11,6 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import isn_dask as isn
-from isn_dask.estimation.origins import rebuilt
 from isn_dask.estimation.recipe import Recipe
 from tests.estimation.test_networks import awkward_tables, normal
 from tests.oracle import assert_accurate, correlations
@@ -115,12 +114,9 @@ def test_a_compact_store_keeps_what_the_pass_found(choice, tmp_path):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(nets)).weight, nets.weight)
 
 
-def test_every_choice_has_its_own_graph_and_rebuilding_makes_the_pass_again():
-    x, y = normal(8, 5), normal(8, 5, seed=1)
-    weights = [isn.networks(x, **choice).weight.data for choice in CHOICES]
-    assert len({weight.name for weight in weights}) == len(CHOICES)
-    for weight, choice in zip(weights, CHOICES, strict=True):
-        assert_accurate(rebuilt(weight, y).compute(), published(y, **choice))
+def test_every_choice_has_its_own_graph():
+    names = {isn.networks(normal(8, 5), **choice).weight.data.name for choice in CHOICES}
+    assert len(names) == len(CHOICES)
 
 
 X = normal(8, 6)

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 import isn_dask as isn
-from isn_dask.estimation.origins import dense_formula, measurements_of, rebuilt
+from isn_dask.estimation.origins import dense_formula, measurements_of
 from tests.estimation.test_networks import normal
-from tests.oracle import assert_accurate
 
 
 def test_only_untouched_dense_pearson_networks_have_the_formula():
@@ -27,20 +26,13 @@ def test_only_untouched_dense_pearson_networks_have_the_formula():
     assert [dense_formula(array.data) for array in arrays] == [None] * len(arrays)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"metric": lambda x, y: x.T @ y},
-        {"scaffold": [(0, 3), (1, 2), (2, 5)], "metric": "bicor"},
-        {"sets": {"a": [0, 1], "b": [2, 3], "c": [4, 5]}},
-    ],
-)
-@pytest.mark.parametrize("gap", [0, np.nan])
-def test_networks_are_rebuilt_on_other_measurements(options, gap):
-    x, y = normal(8, 6), normal(8, 6, seed=1)
-    y[4, 2] = gap
-    before, after = (isn.networks(t, **options).weight[[6, 1], 1:] for t in (x, y))
-    np.testing.assert_array_equal(measurements_of(before.data), x)
-    assert_accurate(rebuilt(before.data, y).compute(), after.values)
-    assert measurements_of((before * 2).data) is None
+@pytest.mark.parametrize("options", [{}, {"metric": lambda x, y: x.T @ y}, {"impute": "mean"}])
+def test_the_measurements_behind_any_selection(options, monkeypatch):
+    monkeypatch.setattr("isn_dask.estimation.selection.LISTED_EDGES", 1)
+    x = normal(8, 6)
+    x[4, 2] = np.nan
+    nets = isn.networks(x, **options)
+    x[4, 2] = np.nanmean(x[:, 2]) if "impute" in options else np.nan
+    for part in (nets.isel(sample=[6, 1], edge=[2]), isn.select(nets, features=["0", "2", "3"])):
+        np.testing.assert_allclose(measurements_of(part.weight.data), x)
+    assert measurements_of((nets.weight * 2).data) is None

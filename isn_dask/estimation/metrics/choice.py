@@ -42,7 +42,7 @@ class Choice:
 
     @classmethod
     def of(cls, attributes: Mapping[Any, Any]) -> "Choice":
-        """From its `attributes`, which name no method in format 1. Functions are refused."""
+        """From its `attributes`. Functions are refused."""
         known = {"method": "lioness", **attributes}
         known["pool"] = None if known["pool"] == "none" else known["pool"]
         return cls(**{f.name: known[f.name] for f in fields(cls) if f.name in known})
@@ -70,7 +70,8 @@ class Choice:
         for name, function in self.functions.items():
             found[name] = functions.name_of(function)
             found[f"{name}_fingerprint"] = functions.fingerprint(function)
-        return {key: value for key, value in found.items() if value is not None}
+        # LIONESS goes unnamed, as in format 1, so that its stores keep their fingerprints.
+        return {k: v for k, v in found.items() if v is not None and (k, v) != ("method", "lioness")}
 
     @property
     def name(self) -> str:

@@ -16,6 +16,8 @@ def _in_bands(
     function: Callable[[np.ndarray], Sequence[np.ndarray]], values: np.ndarray
 ) -> list[np.ndarray]:
     """Arrays with a row for each row of `values`, made on all idle threads."""
+    if values.size <= TILE_VALUES:
+        return list(function(values))
     found = [np.empty((len(values), *one.shape[1:]), one.dtype) for one in function(values[:1])]
 
     def fill(rows: slice) -> None:
