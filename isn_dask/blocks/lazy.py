@@ -134,9 +134,10 @@ class _BlockTasks(Mapping[Any, Task]):
     def __init__(self, window: Window, axes: tuple[int, ...]) -> None:
         self.window, self.axes, self.size = window, axes, window.block_shape()
         self.grid = [max(1, -(-n // size)) for n, size in zip(window.shape, self.size, strict=True)]
-        self.name = f"block-{digest(window.token, self.size, axes)}"
-        self.bands = f"band-{digest(window.blocks.token, window.columns, self.size[1])}"
-        self.source, self.canvas = f"source-{window.blocks.token}", f"canvas-{self.name}"
+        self.source = f"source-{digest(window.blocks.token, window.blocks.device)}"
+        self.name = f"block-{digest(self.source, window.token, self.size, axes)}"
+        self.bands = f"band-{digest(self.source, window.columns, self.size[1])}"
+        self.canvas = f"canvas-{self.name}"
 
     def chunks(self) -> tuple[tuple[int, ...], ...]:
         return tuple(

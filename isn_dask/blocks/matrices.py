@@ -43,6 +43,7 @@ class Blocks(ABC):
     dtype: np.dtype
     token: str  # equal tokens promise equal values
     block_shape: tuple[int, int]  # the rectangle that one task should hold
+    device: str = "cpu"  # as asked for. Graph keys hold it; tokens, by which stores resume, do not
     cost: float = 1e-9  # rough seconds a value, which sets the number of tasks
     stride: int = 1  # reads are cheapest when they start at multiples of this column
     by_row: bool = True  # whether half the rows cost half as much
@@ -88,7 +89,7 @@ class Blocks(ABC):
         return spans(self.shape[1], count, self.stride)
 
     def __dask_tokenize__(self) -> str:
-        return self.token
+        return f"{self.token}-{self.device}"
 
 
 class ArrayBlocks(Blocks):
@@ -169,7 +170,7 @@ class Window:
         return max(1, min(len(self.rows), height * (width // narrow))), narrow
 
     def __dask_tokenize__(self) -> str:
-        return self.token
+        return f"{self.token}-{self.blocks.device}"
 
 
 def compose(outer: Index, inner: Index) -> Index:

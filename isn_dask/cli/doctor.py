@@ -18,12 +18,14 @@ def doctor() -> None:
             *found["versions"].items(),
             ("cores", found["cores"]),
             *(("BLAS", blas) for blas in found["blas"] or ["not identified"]),
-            *(("GPU", gpu) for gpu in found["gpus"] or [f"none: {found['gpu_problem']}"]),
+            *(("GPU", gpu) for gpu in found["gpus"]),
+            ("GPU kernels", found["gpu_problem"] or "all agree with the CPU's"),
         ]
+        wrong += [f"{who}: {found['gpu_problem']}"] * found["gpu_fails"]
         for device, error in found["errors"].items():
             verdict = "right" if error <= TOLERANCE else "WRONG"
             lines.append((device, f"{verdict}: within {error:.0e} of a leave-one-out loop"))
-            wrong += [f"{who}, {device}"] * (verdict == "WRONG")
+            wrong += [f"{who}: {device} computes wrong weights"] * (verdict == "WRONG")
         click.echo("\n".join([who, *(f"  {name:<12} {value}" for name, value in lines)]))
     if wrong:
-        raise ResourceError(f"Wrong weights from: {'; '.join(wrong)}. Do not use it for results.")
+        raise ResourceError(f"{'. '.join(wrong)}.")

@@ -1,8 +1,7 @@
 """Networks that are defined but not computed: measurements, their edges and a metric."""
 
-import importlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ import dask
 import numpy as np
 from dask.utils import parse_bytes
 
-from isn_dask.blocks.devices import uses_gpu
+from isn_dask.blocks import devices
 from isn_dask.blocks.execute import active_client
 from isn_dask.blocks.matrices import ArrayBlocks, Blocks, Group, Index, as_array, digest
 from isn_dask.blocks.resources import Budget, task_count
@@ -18,13 +17,14 @@ from isn_dask.errors import InputError
 from isn_dask.estimation.definition import Definition
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.estimation.metrics.record import Metric
-from isn_dask.estimation.statistics import NodeStatistics, bytes_to_prepare
+from isn_dask.estimation.statistics import NodeStatistics, Prepared, bytes_to_prepare
 from isn_dask.notes import size_text
 
 EDGE_BYTES = 64  # beside the weights: an edge's position, ends, population value and scratch
 LEAST_TASK_BYTES = 32_000_000
 MOST_BANDS = 2_000_000  # about 250 TB with blocks of the usual size
 GPU_PIECE_BYTES = 2**28
+LEAST_GPU_BYTES = 2**26  # for each thread: its slabs, and a fair number of edges
 GPU_SPEEDUP = 50  # a guess at a card against one core, which only sets the size of tasks
 
 
@@ -44,7 +44,8 @@ class Recipe(Blocks):
     _node_statistics: NodeStatistics | None
 
     def __init__(self, definition: Definition, metric: Metric, device: str, limit: Budget) -> None:
-        self.definition, self.metric, self.device, self.limit = definition, metric, device, limit
+        self.definition, self.metric, self._threads = definition, metric, limit.threads
+        self.device = device if metric.gpu else "cpu"
         self.measurements, self.edges = definition.measurements, definition.edges
         self.shape, self.dtype = (self.measurements.n_samples, len(self.edges)), definition.dtype
         self.token = digest(self.measurements.token, self.edges.token, metric.name, self.dtype.name)
@@ -60,15 +61,14 @@ class Recipe(Blocks):
     def band(self, columns: Index) -> Band:
         source, target = self.edges.band(columns)
         population = np.empty(len(source))
-        statistics = self._statistics()
-        for p in statistics.for_pairs(source, target):
-            population[p.part] = statistics.metric.population(p.statistics, p.source, p.target)
+        for metric, p in self._parts(source, target):
+            population[p.part] = metric.population(p.statistics, p.source, p.target)
         return Band(source, target, population)
 
     def fill(self, band: Band, rows: Index, out: np.ndarray) -> None:
-        statistics, samples = self._statistics(), as_array(rows)
-        for p in statistics.for_pairs(band.source, band.target):
-            statistics.metric.weights(
+        samples = as_array(rows)
+        for metric, p in self._parts(band.source, band.target):
+            metric.weights(
                 p.statistics, p.source, p.target, band.population[p.part], samples, out[:, p.part]
             )
 
@@ -81,16 +81,15 @@ class Recipe(Blocks):
         return self._splits_samples and not self._on_gpu()
 
     def fresh(self, rows: Index, columns: Index, on_device: bool = False) -> Any:
-        if not (on_device and self._on_gpu()):
+        if not (on_device and self._gpu_width(len(rows))):
             return self.read(rows, columns)
-        out = _gpu().empty((len(rows), len(columns)), self.dtype)
+        out = devices.gpu_module("device").empty((len(rows), len(columns)), self.dtype)
         self.fill(self.band(columns), rows, out)
         return out
 
     def piece_width(self, n_rows: int, on_device: bool = False) -> int:
-        if on_device and self._on_gpu():
-            room = min(GPU_PIECE_BYTES, _gpu().free_bytes() // (8 * self.limit.threads))
-            return max(1, room // (n_rows * self.dtype.itemsize + EDGE_BYTES))
+        if on_device and (width := self._gpu_width(n_rows)):
+            return width
         width = super().piece_width(n_rows)
         if isinstance(self.edges, AllPairs) or not self._splits_samples:
             return width
@@ -104,19 +103,39 @@ class Recipe(Blocks):
         return GPU_SPEEDUP if on_device and expected else 1
 
     def device_name(self) -> str:
-        return f"gpu ({_gpu().name()})" if self._on_gpu() else "cpu"
+        return devices.device_name(self.device, LEAST_GPU_BYTES * self._threads)
 
     def _on_gpu(self) -> bool:
-        return self.metric.gpu is not None and uses_gpu(self.device)
+        return devices.uses_gpu(self.device, LEAST_GPU_BYTES * self._threads)
+
+    def _gpu_share(self) -> int:
+        """The bytes of the card that one task may use."""
+        return devices.checked().room // self._threads if self._on_gpu() else 0
+
+    def _gpu_width(self, n_rows: int) -> int:
+        """Of a piece that is reduced on the card, or 0 if its rows × rows sums do not fit there."""
+        room = self._gpu_share() - 64 * n_rows**2
+        copies = 8 + n_rows / 2048  # of a piece, and the products of its batches
+        column_bytes = n_rows * self.dtype.itemsize + EDGE_BYTES
+        fits = 2 * room > LEAST_GPU_BYTES
+        return int(min(room / copies, GPU_PIECE_BYTES) // column_bytes) if fits else 0
+
+    def _parts(self, source: np.ndarray, target: np.ndarray) -> Iterator[tuple[Metric, Prepared]]:
+        statistics = self._statistics()
+        most = self._gpu_share() // (4 * EDGE_BYTES) or len(source) or 1
+        for at in range(0, len(source), most):
+            for part in statistics.for_pairs(source[at : at + most], target[at : at + most], at):
+                yield statistics.metric, part
 
     def _statistics(self) -> NodeStatistics:
         with self._lock:
             if self._node_statistics is None:
                 metric, keep_all, working = self.metric, self._may_keep_all, self._working_bytes
                 if metric.gpu is not None and self._on_gpu():
-                    metric, room = metric.gpu(), _gpu().free_bytes() / 2
+                    metric = metric.gpu()
+                    room = devices.gpu_module("device").free_bytes() - devices.checked().room
                     keep_all = keep_all and self._statistics_bytes <= room
-                    working = min(working, room / self.limit.threads)
+                    working = min(working, max(room / self._threads, LEAST_GPU_BYTES / 8))
                 self._node_statistics = NodeStatistics(
                     self.measurements, self.edges, metric, keep_all, working
                 )
@@ -174,7 +193,3 @@ class Recipe(Blocks):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._start()
-
-
-def _gpu() -> Any:
-    return importlib.import_module("isn_dask.kernels.gpu.device")

@@ -8,9 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from isn_dask._version import __version__
-from isn_dask.blocks.devices import gpu_count, gpu_problem, uses_gpu
+from isn_dask.blocks.devices import checked
 from isn_dask.blocks.execute import active_client, check_workers, local_threads
 from isn_dask.blocks.lazy import window_of
+from isn_dask.errors import ResourceError
 from isn_dask.estimation.networks import networks
 from isn_dask.notes import size_text
 
@@ -23,7 +24,11 @@ def examine_all() -> dict[str, dict[str, Any]]:
     found, client = {"This machine": examine()}, active_client()
     if client is not None:
         check_workers(client)
-        found |= {f"Worker {address}": one for address, one in client.run(examine).items()}
+        workers = client.run(examine, on_error="return")
+        for address, one in workers.items():
+            if isinstance(one, Exception):
+                raise ResourceError(f"Worker {address} could not be examined: {one!r}") from one
+            found[f"Worker {address}"] = one
     return found
 
 
@@ -36,26 +41,23 @@ def examine() -> dict[str, Any]:
         for pool in threadpool_info()
         if pool["user_api"] == "blas"
     ]
+    cards = checked()
     return {
         "versions": versions,
         "cores": local_threads(),
         "blas": blas,
-        "gpus": _gpus(),
-        "gpu_problem": gpu_problem(),
-        "errors": dict(map(_check, ("cpu", "gpu") if uses_gpu("auto") else ("cpu",))),
+        "gpus": [_gpu(number) for number in range(cards.number)],
+        "gpu_problem": cards.problem,
+        "gpu_fails": bool(cards.problem and cards.is_fault),
+        "errors": dict(map(_check, ("cpu",) if cards.problem else ("cpu", "gpu"))),
     }
 
 
-def _gpus() -> list[str]:
-    if not gpu_count():
-        return []
+def _gpu(number: int) -> str:
     import cupy
 
-    cards = map(cupy.cuda.runtime.getDeviceProperties, range(gpu_count()))
-    return [
-        f"{card['name'].decode()}, {size_text(card['totalGlobalMem'])}, CuPy {cupy.__version__}"
-        for card in cards
-    ]
+    card = cupy.cuda.runtime.getDeviceProperties(number)
+    return f"{card['name'].decode()}, {size_text(card['totalGlobalMem'])}, CuPy {cupy.__version__}"
 
 
 def _check(device: str) -> tuple[str, float]:

@@ -8,7 +8,7 @@ cannot show is the generated code at work, races between threads, and speed.
 import inspect
 import itertools
 import types
-from contextlib import nullcontext
+import weakref
 
 import cupy
 import numpy as np
@@ -27,9 +27,37 @@ def on_device(item):
     return DeviceArray(np.asarray(item)) if isinstance(item, np.ndarray | np.generic) else item
 
 
+class Pool:
+    """Counts the bytes of live arrays, and refuses to pass its limit."""
+
+    def __init__(self):
+        self.limit, self.sizes = 0, {}
+
+    def add(self, values):
+        owner = values.base if isinstance(values.base, np.ndarray) else values
+        if id(owner) not in self.sizes:
+            self.sizes[id(owner)] = owner.nbytes
+            weakref.finalize(owner, self.sizes.pop, id(owner))
+        if self.limit and self.used_bytes() > self.limit:
+            raise cupy.cuda.memory.OutOfMemoryError(owner.nbytes, self.used_bytes(), self.limit)
+
+    def used_bytes(self):
+        return sum([*self.sizes.values()])
+
+    def free_bytes(self):
+        return 0
+
+    def get_limit(self):
+        return self.limit
+
+
 class DeviceArray(NDArrayOperatorsMixin):
+    pool = Pool()
+
     def __init__(self, values):
         self.values = values
+        self.pool.add(values)
+        Stream.strays += not Stream.depth
 
     def __array__(self, *_, **__):
         raise TypeError("implicit conversion to a NumPy array")
@@ -75,8 +103,15 @@ class DeviceArray(NDArrayOperatorsMixin):
         return out
 
 
-class Stream(nullcontext):
+class Stream:
     copies = []  # noqa: RUF012  (the tests run one task at a time)
+    depth = strays = 0  # the second counts arrays that were made on the default stream
+
+    def __enter__(self):
+        Stream.depth += 1
+
+    def __exit__(self, *_):
+        Stream.depth -= 1
 
     def record(self):
         waiting, self.copies[:] = self.copies[:], []
@@ -149,7 +184,7 @@ def install(patch, kernels):
 
     runtime = types.SimpleNamespace(
         getDevice=lambda: 0,
-        getDeviceProperties=lambda _: {"name": b"emulated"},
+        getDeviceProperties=lambda _: {"name": b"emulated", "totalGlobalMem": 2**33},
         memGetInfo=lambda: (2**33, 2**33),
     )
     stand_in = types.SimpleNamespace(
@@ -158,7 +193,7 @@ def install(patch, kernels):
         ones=lambda *arguments: DeviceArray(np.ones(*arguments)),
         asarray=lambda *arguments, **options: DeviceArray(np.array(*arguments, **options)),
         ascontiguousarray=lambda array: DeviceArray(np.ascontiguousarray(host(array))),
-        get_default_memory_pool=lambda: types.SimpleNamespace(free_bytes=lambda: 0),
+        get_default_memory_pool=lambda: DeviceArray.pool,
         cuda=types.SimpleNamespace(Stream=Stream, get_current_stream=Stream, runtime=runtime),
     )
     for mine, real in ((stand_in, cupy), (stand_in.cuda, cupy.cuda), (runtime, cupy.cuda.runtime)):
@@ -170,5 +205,8 @@ def install(patch, kernels):
     patch.setattr(device, "cupyx", types.SimpleNamespace(empty_pinned=garbage))
     patch.setattr(device, "_own", types.SimpleNamespace())
     patch.setattr(device, "THREADS", 8)
-    patch.setattr(devices, "gpu_problem", lambda: None)
-    patch.setattr("isn_dask.runtime.doctor.gpu_count", lambda: 0)
+    patch.setattr(DeviceArray, "pool", Pool())
+    patch.setattr(Stream, "strays", 0)
+    patch.setattr(cupy.cuda.runtime, "getDeviceProperties", runtime.getDeviceProperties)
+    patch.setattr(devices, "visible", lambda: devices.Cards(1))
+    patch.setattr(devices, "_checked", lambda: devices.Cards(1, room=2**32))

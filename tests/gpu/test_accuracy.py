@@ -38,10 +38,10 @@ def test_scaffolds_and_chosen_samples_in_many_slabs(monkeypatch, step, samples):
 
 @pytest.mark.parametrize("metric", ["correlation", "euclidean", "hamming"])
 @pytest.mark.parametrize("options", [{}, {"standardize": False, "weights": np.arange(435.0)}])
-@pytest.mark.parametrize("free_bytes", [2**33, 20_000], ids=["roomy", "full card"])
-def test_distances_match_the_cpu(monkeypatch, metric, options, free_bytes):
+@pytest.mark.parametrize("piece_bytes", [2**28, 2000])
+def test_distances_match_the_cpu(monkeypatch, metric, options, piece_bytes):
     monkeypatch.setattr("isn_dask.kernels.gpu.gram.BATCH", 100)
-    monkeypatch.setattr("isn_dask.kernels.gpu.device.free_bytes", lambda: free_bytes)
+    monkeypatch.setattr("isn_dask.estimation.recipe.GPU_PIECE_BYTES", piece_bytes)
     x = with_extremes(9, 30)
     views = [isn.networks(x, device=device) for device in ("gpu", "cpu")]
     views = [nets.weight > 0.1 for nets in views] if metric == "hamming" else views

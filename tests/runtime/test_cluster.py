@@ -33,8 +33,7 @@ def refusal(kind, **options):
 @pytest.fixture
 def three_gpus(monkeypatch):
     """Only the count is made up: the workers that start are real."""
-    monkeypatch.setattr(devices, "gpu_problem", lambda: None)
-    monkeypatch.setattr(devices, "gpu_count", lambda: 3)
+    monkeypatch.setattr(devices, "visible", lambda: devices.Cards(3))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5, GPU-8f6e,2,-1,7")
 
 

@@ -21,8 +21,10 @@ def name() -> str:
 
 
 def free_bytes() -> int:
-    """What is free on the card, counting what CuPy's pool holds for reuse."""
-    return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+    """What is free on the card or in CuPy's pool, within CUPY_GPU_MEMORY_LIMIT."""
+    pool = cupy.get_default_memory_pool()
+    free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+    return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
 
 
 @contextmanager
@@ -34,8 +36,10 @@ def own_stream() -> Iterator[Any]:
     if not hasattr(_own, "stream"):
         _own.stream = cupy.cuda.Stream()
     with _own.stream:
-        yield _own.stream
-        _own.stream.synchronize()
+        try:
+            yield _own.stream
+        finally:
+            _own.stream.synchronize()
 
 
 def empty(shape: tuple[int, int], dtype: np.dtype) -> Any:
