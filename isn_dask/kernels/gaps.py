@@ -97,6 +97,45 @@ def _moments(z: np.ndarray, j: int, k: int) -> tuple[float, float, float, float,
 
 
 @kernel
+def pearson_runs(
+    z: np.ndarray,
+    by_sample: np.ndarray,
+    reach: np.ndarray,
+    least: int,
+    source: np.ndarray,
+    target: np.ndarray,
+    runs: np.ndarray,
+    samples: np.ndarray,
+    out: np.ndarray,
+    stride: int,
+) -> np.ndarray:
+    """Write the LIONESS weights of `pearson.long_runs`; return the pairs that need raw values.
+
+    `by_sample` is z transposed, `reach` each row's largest size, and `least` the fewest shared
+    samples. Products of masked rows would give the sums no sooner than `_moments` does.
+    """
+    unsafe, terms = np.empty(len(source), np.bool_), np.empty((6, 512))  # these stay in the cache
+    n, mx, my, ix, iy, r = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]
+    for run in range(len(runs) - 1):
+        for e in range(runs[run], runs[run + 1], len(r)):
+            j, k, width = source[e], target[e], min(len(r), runs[run + 1] - e)
+            for t in range(width):
+                n[t], mx[t], my[t], ix[t], iy[t], r[t] = _moments(z, j, k + t)
+                root = np.sqrt(n[t] / (n[t] - 1))
+                ix[t], iy[t] = ix[t] * root, iy[t] * root
+                a, b = (reach[j] + abs(mx[t])) * ix[t], (reach[k + t] + abs(my[t])) * iy[t]
+                unsafe[e + t] = _without(a, b, 0.0)[1] or n[t] < least or not np.isfinite(r[t])
+            for i, q in enumerate(samples):
+                x, y, row = by_sample[q, j], by_sample[q, k:], out[i * stride + e :]
+                for t in range(width if x == x else 0):
+                    without = _without((x - mx[t]) * ix[t], (y[t] - my[t]) * iy[t], r[t])[0]
+                    row[t] = r[t] + (n[t] - 1.0) * (r[t] - without)
+                for t in range(0 if x == x else width):
+                    row[t] = np.nan
+    return np.flatnonzero(unsafe)
+
+
+@kernel
 def _whole(z: np.ndarray, source: np.ndarray, target: np.ndarray, out: np.ndarray) -> None:
     for e in range(len(out)):
         out[e] = _moments(z, source[e], target[e])[5]

@@ -165,7 +165,7 @@ def weights(
     factored_weights(statistics, source, target, r, samples, out)
     if len(statistics.z_without):
         z, u, _, *extremes = statistics
-        _repair(z, u, *extremes, source, target, r, *rows_of(samples, len(u)), *_flat(out))
+        _repair(z, u, *extremes, source, target, r, *rows_of(samples, len(u)), *flat(out))
 
 
 def rows_of(samples: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
@@ -187,20 +187,20 @@ def factored_weights(
     if runs is None:  # unsigned indexes spare a sign check on every gather
         stops = np.append(np.flatnonzero(source[1:] != source[:-1]) + 1, len(r)).astype(np.uint64)
         ends = source.view(np.uint32), target.view(np.uint32)
-        _gather(*factors, *ends, stops, r, samples, *_flat(out))
+        _gather(*factors, *ends, stops, r, samples, *flat(out))
     else:
-        _sweep(*factors, source, target, runs, r, samples, *_flat(out))
+        _sweep(*factors, source, target, runs, r, samples, *flat(out))
 
 
 def z_scores(e: Any, terms: Any, out: Any) -> None:
     """Write `z_score` of each row of weights, with that row of `terms`, on either device."""
     if isinstance(e, np.ndarray):
-        _z_scores(e, terms, *_flat(out))
+        _z_scores(e, terms, *flat(out))
     else:
         out[...] = z_score(e, *(terms[:, i : i + 1] for i in range(4)))
 
 
-def _flat(out: np.ndarray) -> tuple[np.ndarray, int]:
+def flat(out: np.ndarray) -> tuple[np.ndarray, int]:
     """The memory under `out` and its row stride: numba vectorises only what it knows is dense."""
     stride = out.strides[0] // out.itemsize
     length = (out.shape[0] - 1) * stride + out.shape[1]

@@ -7,7 +7,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
@@ -218,3 +218,27 @@ def test_statistics_are_prepared_on_all_threads(metric, monkeypatch):
     with dask.config.set(num_workers=3, scheduler="sync"):
         np.testing.assert_array_equal(isn.networks(x, metric=metric).weight, expected)
     assert len(callers) > 1
+
+
+@settings(max_examples=15)
+@given(SEEDS, st.integers(5, 30), st.sampled_from(["float32", "float64"]))
+def test_runs_of_edges_with_gaps(seed, n, dtype):
+    rng = np.random.default_rng(seed)
+    x, samples = awkward(rng, n, 7, gaps=True), rng.integers(n, size=n)
+    assume(len(usable(x)) > 1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("isn_dask.kernels.pearson.SHORTEST_RUN", 1)
+        nets = isn.networks(x, dtype=dtype)
+        weights = nets.weight[samples].values
+    assert_accurate(weights, plain.lioness(x, nets, "pearson")[samples])
+
+
+def test_wide_tables_with_gaps_need_no_pair_by_pair_work(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random((60, 600)) < 0.2, np.nan, rng.normal(size=(60, 600)))
+    monkeypatch.delattr("isn_dask.kernels.gaps.pearson_left_out")
+    nets, some = (
+        isn.networks(x, dtype="float64").isel(edge=slice(700)).compute(),
+        [0, 511, 512, 699],
+    )
+    assert_accurate(nets.weight[:, some], plain.lioness(x, nets.isel(edge=some), "pearson"))

@@ -95,6 +95,9 @@ def _weights_both(
     out: np.ndarray,
 ) -> None:
     others = _touching_gaps(both, source, target)
-    if len(others) < len(source):
+    many = 6 * len(others) > len(source)
+    if many and (missed := both.general.sweep(source, target, samples, out)) is not None:
+        others = missed
+    elif len(others) < len(source):
         direct.weights(both.complete, source, target, population, samples, out)
     _weights(both.general, source, target, population, samples, out, others)

@@ -1,6 +1,7 @@
 """A built-in measure between single features, each pair on the samples that have both."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from isn_dask.blocks.threads import in_bands
 from isn_dask.estimation.metrics.nodes import LEAST_BACKGROUND, TILE_VALUES, Presence, tiles
 from isn_dask.estimation.metrics.record import Measure
 from isn_dask.kernels import gaps, ranks
-from isn_dask.kernels.pearson import row_products
+from isn_dask.kernels.pearson import flat, long_runs, row_products
 
 
 def _in_bands(
@@ -58,6 +59,9 @@ class Pairs:
             first, second = np.arange(2 * len(part), dtype=np.int32).reshape(2, -1)
             out[part] = factors.left_out(first, second, samples)
         return out
+
+    def sweep(self, source: Any, target: Any, samples: np.ndarray, out: np.ndarray) -> Any:
+        """Write LIONESS weights, if there is a quick way, and return the pairs that it missed."""
 
     def _prepare(self, leave_out: bool) -> None:
         self._factors: Any = self.measure.factors(self.values) if leave_out else None
@@ -115,6 +119,16 @@ class SpearmanPairs(Pairs):
 
 class PearsonPairs(Pairs):
     """Sums over the shared samples stand in for new scores, wherever that costs no digits."""
+
+    def sweep(self, source: Any, target: Any, samples: np.ndarray, out: np.ndarray) -> Any:
+        if (runs := long_runs(source, target)) is None:
+            return None
+        return gaps.pearson_runs(*self._layouts, source, target, runs, samples, *flat(out))
+
+    @cached_property
+    def _layouts(self) -> tuple[Any, ...]:
+        z = self._scores
+        return z, np.ascontiguousarray(z.T), np.fmax.reduce(abs(z), axis=1), LEAST_BACKGROUND
 
     def _prepare(self, leave_out: bool) -> None:
         super()._prepare(leave_out and not self.presence.has_gaps)
