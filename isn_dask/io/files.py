@@ -21,12 +21,19 @@ from isn_dask.notes import some
 CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz", ".zip": "zip"}
 PARQUET = (".parquet", ".pq")
 _EXTRAS = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
+_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def option(name: str, flags: str = "") -> str:
     """An option as Python and the command line spell it. `flags` is the latter's prefix."""
     return f"`{name}` (--{flags}{name.replace('_', '-')})"
+
+
+def refuse_options(name: str, flags: str = "", **options: Any) -> None:
+    """Refuse any of `options` that is set, since none of them applies to the file `name`."""
+    if idle := [option(key, flags) for key, value in options.items() if value]:
+        raise InputError(f"{' and '.join(idle)} cannot apply to {name}. Leave it out for this one.")
 
 
 def suffix(path: Location) -> str:
@@ -49,7 +56,7 @@ def filesystem(path: Location) -> tuple[fsspec.AbstractFileSystem, str]:
     if protocol in _EXTRAS:
         require(_EXTRAS[protocol][0], extra=_EXTRAS[protocol][1])
     with reading(path):
-        return fsspec.url_to_fs(text)
+        return fsspec.url_to_fs(text, use_listings_cache=False)  # others may write there
 
 
 def is_local(path: Location) -> bool:
@@ -66,7 +73,6 @@ def is_folder(path: Location) -> bool:
     """Whether `path` is a folder, as a store is."""
     system, inner = filesystem(path)
     with reading(path):
-        system.invalidate_cache(inner)
         return not system.isfile(inner) and system.isdir(inner)
 
 
@@ -186,6 +192,13 @@ def writing(path: Location, *, overwrite: bool) -> Iterator[Path]:
 
 
 def _decompressed(stream: Any, path: Location) -> Any:
+    # BGZF is many gzip files in a row, so only its empty last one shows that it is whole.
+    if (codec(path) == "gzip" or suffix(path) == ".bcf") and stream.seekable():
+        if stream.read(16)[12:] == _BGZF_END[12:16]:
+            stream.seek(-len(_BGZF_END), os.SEEK_END)
+            if stream.read() != _BGZF_END:
+                raise EOFError("it is cut short: bgzip's last block is missing")
+        stream.seek(0)
     match codec(path):
         case None:
             return stream

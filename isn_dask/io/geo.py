@@ -1,13 +1,16 @@
 """What a GEO series matrix says about its samples, in the lines above its table."""
 
+from collections import Counter
+
 import pandas as pd
 
+from isn_dask.io.ids import distinct
 from isn_dask.io.sheets import Sheet
 
 
 def is_geo(sheet: Sheet) -> bool:
     """Whether `sheet` is a series matrix."""
-    return any(line.lstrip('"').lower().startswith("!series_") for line in sheet.above)
+    return any(row[0].lower().startswith("!series_") for row in sheet.above if row)
 
 
 def sample_sheet(sheet: Sheet) -> Sheet:
@@ -20,18 +23,17 @@ def sample_sheet(sheet: Sheet) -> Sheet:
 
 def geo_samples(sheet: Sheet) -> dict[str, list[str]]:
     """`sample` (the GSM numbers), `title`, and each key of the `key: value` characteristics."""
-    rows = [sheet.split(line) for line in sheet.above if line.lstrip('"').startswith("!Sample_")]
-    named = {row[0]: row[1:] for row in rows}
+    named = {row[0]: row[1:] for row in sheet.above if row}
     samples = [text for text in named.get("!Sample_geo_accession", []) if text]
-    about = {
-        "sample": samples,
-        "title": [*named.get("!Sample_title", []), *samples][: len(samples)],
-    }
-    traits: dict[str, list[str]] = {}
-    for row in rows:
-        # A line need not hold the same key for every sample.
-        for at, cell in enumerate(row[1 : len(samples) + 1]):
-            key, found, value = cell.partition(":")
-            if found and row[0].startswith("!Sample_characteristics"):
-                traits.setdefault(key.strip(), [""] * len(samples))[at] = value.strip()
-    return about | {key: values for key, values in traits.items() if key not in about}
+    titles = [*named.get("!Sample_title", []), *samples][: len(samples)]
+    traits: dict[tuple[str, str, int], list[str]] = {}
+    seen: Counter[tuple[str, str, int]] = Counter()
+    for line, *row in (r for r in sheet.above if r and r[0].startswith("!Sample_characteristics")):
+        # A line need not hold the same key for every sample, and a key may recur.
+        for at, cell in enumerate(row[: len(samples)]):
+            key, found, value = map(str.strip, cell.partition(":"))
+            if found:
+                seen[key, line, at] += 1
+                traits.setdefault((key, line, seen[key, line, at]), [""] * len(samples))[at] = value
+    names = distinct([key for key, *_ in traits], ("sample", "title", "feature"), sheet.name)
+    return {"sample": samples, "title": titles} | dict(zip(names, traits.values(), strict=True))

@@ -1,6 +1,7 @@
 """Matching ids that two files spell differently, and saying why they do not match."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import combinations
 
@@ -9,14 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from isn_dask.errors import InputError
 from isn_dask.io.files import option
 from isn_dask.notes import counted, note, some
 
-BARCODE_LENGTHS = {"patient": 12, "sample": 15}
-
-_BARCODE = re.compile(r"TCGA[-.]\w{2}[-.]\w{4}([-.].*)?")
 _ENSEMBL = re.compile(r"(?:\d+\.)?(ENS[A-Z]*\d{11})(?:\.\d+)?")
+_JOINED = re.compile(r".+(\|.+|\(\d+\)|\d{11}_.+)")
+_HAS_PARTS = re.compile(f"{_ENSEMBL.pattern}|{_JOINED.pattern}")
+_JOINT = re.compile(r"\|| \(|\)$|(?<=\d{11})_")  # TP53|7157, TP53 (7157), ENSG00000141510_TP53
 
 
 def as_index(ids: Iterable[object]) -> pd.Index:
@@ -47,39 +47,58 @@ def numbered(count: int, start: int = 0) -> pd.Index:
     return as_index(range(start + 1, start + count + 1))
 
 
-def respelled(ids: pd.Index, others: pd.Index, where: str) -> pd.Index:
-    """`ids`, with the Ensembl versions that `others` gives them, or without if it has none."""
-    others = others[fitting(others, _ENSEMBL)]
-    if not len(others):
+def family_ids(families: Iterable[str], people: Iterable[str], where: str) -> pd.Index:
+    """PLINK's IIDs, or FID_IID if those recur."""
+    if (ids := as_index(people)).is_unique:
         return ids
-    theirs = dict(zip(unversioned(others), others, strict=True))
-    spelled = as_index(map(theirs.get, unversioned(ids), ids))
-    spelled = spelled.where(~ids.isin(others), ids)
-    if len(changed := ids[spelled != ids]):
-        note(
-            f"{where}: matched {counted(len(changed), 'Ensembl id')} regardless of version: "
-            f"{some(changed, 3)}."
-        )
-    return spelled
+    note(f"{where}: ids recur across families, so samples are named FID_IID.")
+    return as_index(families) + "_" + ids
+
+
+def distinct(names: Iterable[str], taken: Iterable[str], where: str) -> list[str]:
+    """`names`, with (2), (3) and so on after those that recur or are `taken`."""
+    seen, result = Counter(taken), []
+    for name in names:
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        if seen[name] > 1:
+            note(f"{where}: another {name!r} is called {result[-1]!r}.")
+    return result
+
+
+def respelled(ids: pd.Index, others: pd.Index, where: str) -> pd.Index:
+    """`ids` as `others` has them, where only an Ensembl version differs or one holds the other."""
+    if not len(others) or not fitting(ids.append(others), _HAS_PARTS).any():
+        return ids
+    ours, theirs = (_parts(a[~a.isin(b)].unique()) for a, b in ((ids, others), (others, ids)))
+    pairs = ours.merge(theirs, on="part")
+    pairs = pairs.loc[pairs["whole_x"] | pairs["whole_y"], ["id_x", "id_y"]]
+    pairs = pairs.drop_duplicates().drop_duplicates("id_x", keep=False)
+    if pairs.empty:
+        return ids
+    changes = [f"{old} as {new}" for old, new in pairs.to_numpy()]
+    note(f"{where}: matched {counted(len(pairs), 'id')} to the other input's: {some(changes, 3)}.")
+    return as_index(map(dict(pairs.to_numpy()).get, ids, ids))
+
+
+def _parts(ids: pd.Index) -> pd.DataFrame:
+    """Each id under its own name and, if it joins several, under those that no other id has."""
+    joined = ids[fitting(ids, _JOINED)]
+    parts = pd.Series(list(map(_JOINT.split, joined)), joined, object).explode()
+    parts = parts[~parts.duplicated(keep=False)]
+    names = unversioned(ids.append(as_index(parts)))
+    is_whole = np.arange(len(names)) < len(ids)
+    return pd.DataFrame({"id": ids.append(parts.index), "part": names, "whole": is_whole})
 
 
 def loosely(ids: pd.Index) -> pd.Index:
     """Ids in a form that only shows what kind of thing they name, not which one."""
-    return _patients(_r_names(unversioned(ids)))
+    return patients(_r_names(unversioned(_first_parts(ids))))
 
 
-def cut_barcodes(ids: pd.Index, level: str, where: str) -> pd.Index:
-    """TCGA barcodes cut to the patient or the sample, with dashes; other ids as they are."""
-    if level not in BARCODE_LENGTHS:
-        raise InputError(f"{option('barcodes')} must be 'patient' or 'sample', not {level!r}.")
-    length = BARCODE_LENGTHS[level]
-    cut = [text[:length].replace(".", "-") if _BARCODE.fullmatch(text) else text for text in ids]
-    if not any(map(_BARCODE.fullmatch, cut)):
-        raise InputError(
-            f"{where} has no TCGA barcodes; its samples are {some(ids, 3)}. Leave out "
-            f"{option('barcodes')}."
-        )
-    return pd.Index(cut, dtype=object)
+def patients(ids: pd.Index) -> pd.Index:
+    """TCGA barcodes as those of their patients; other ids as they are."""
+    return _replaced(ids, r"^TCGA[-.](\w\w)[-.](\w{4})([-.].*)?$", r"TCGA-\1-\2")
 
 
 def explain_mismatch(sides: Mapping[str, Collection[object]]) -> str:
@@ -109,8 +128,8 @@ def _replaced(ids: pd.Index, pattern: str, replacement: str) -> pd.Index:
     return pd.Index(texts.to_numpy(zero_copy_only=False), dtype=object)
 
 
-def _patients(ids: pd.Index) -> pd.Index:
-    return _replaced(ids, r"^TCGA[-.](\w\w)[-.](\w{4})([-.].*)?$", r"TCGA-\1-\2")
+def _first_parts(ids: pd.Index) -> pd.Index:
+    return _replaced(ids, r"\|\d+$| \(\d+\)$", "")
 
 
 def _r_names(ids: pd.Index) -> pd.Index:
@@ -124,10 +143,11 @@ _CAUSES: list[tuple[Callable[[pd.Index], pd.Index], str]] = [
         f"the file again with check.names=FALSE, or for TCGA ids set {option('barcodes')}.",
     ),
     (
-        _patients,
+        patients,
         "They are TCGA barcodes of different lengths: set "
         f"{option('barcodes')} to 'sample' (15 characters) or 'patient' (12).",
     ),
+    (_first_parts, "One side joins two ids: read it with the other's as `feature_hints`."),
     (unversioned, "They differ in Ensembl version suffixes: remove those."),
     (lambda ids: ids.str.casefold(), "They differ in upper and lower case: spell them alike."),
     (

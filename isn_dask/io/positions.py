@@ -7,6 +7,7 @@ import pandas as pd
 
 from isn_dask.errors import InputError
 from isn_dask.io import files
+from isn_dask.io.ids import fitting
 from isn_dask.io.locations import Location
 from isn_dask.io.sheets import Sheet, cells
 from isn_dask.io.sheets.names import CHROMOSOME, FEATURE_KIND, SYMBOL
@@ -18,6 +19,7 @@ _NAME = (SYMBOL, "name2", FEATURE_KIND, "name|id|set|region", "")
 _START = r"(gene|chrom|tx)?start(pos|position|bp)?|from|begin"
 _END = r"(gene|chrom|tx)?(end|stop)(pos|position|bp)?|to"
 _POSITION = r"pos|position|location|bp|basepair(location|position)?"
+_GENE = r"(\w+_|pseudo)?gene"  # as GFF3 has ncRNA_gene
 _FROM_ZERO = ("chromstart", "txstart")  # UCSC's names
 
 
@@ -38,7 +40,7 @@ def read_positions(
     elif suffix == ".bed":
         genes = _from_bed(sheet)
     else:
-        sheet.find_header(CHROMOSOME)
+        sheet.find_header(CHROMOSOME, _START)
         genes = _from_table(sheet, sheet.name, id_column)
     return _checked(genes, sheet.name)
 
@@ -52,7 +54,7 @@ def read_snp_positions(path: Location | pd.DataFrame) -> pd.DataFrame:
         name = table.name
         if files.suffix(path) in (".bim", ".map"):
             table.no_header(["chrom", "snp", "", "position", "", ""][: len(table.header)])
-        table.find_header(CHROMOSOME)
+        table.find_header(CHROMOSOME, _POSITION)
     snps = _columns(table, name, "snp", _NAME, {"position": _POSITION})[0]
     snps = snps[snps["snp"] != ""].dropna().drop_duplicates()
     if (repeated := snps["snp"].duplicated()).any():
@@ -105,7 +107,6 @@ def _columns(
 
 
 def _from_bed(sheet: Sheet) -> pd.DataFrame:
-    sheet.skip_lines("track", "browser")
     if len(sheet.header) < 3:
         raise InputError(f"{sheet.name} needs at least 3 columns: chromosome, start and end.")
     if not sheet.is_name(1):
@@ -125,18 +126,14 @@ def _from_gtf(sheet: Sheet, attribute: str | None) -> pd.DataFrame:
             "Download it again."
         )
     # UCSC's files have no gene lines; there a gene is what its transcripts span.
-    for kind in ("gene", "transcript", "exon"):
+    for kind in (_GENE, "transcript", "exon"):
         parts = []
-        for rows in sheet.read([0, 2, 8], [3, 4], ragged=True):
-            rows = rows.where(rows.strings(1) == kind)
-            start, end = rows.values.T
-            columns = {
-                "gene": rows.strings(2),
-                "chrom": rows.strings(0),
-                "start": start,
-                "end": end,
-            }
-            parts.append(pd.DataFrame(columns, rows.lines))
+        for rows in sheet.read([8, 0, 2], [3, 4], ragged=True):
+            rows = rows.where(
+                fitting(rows.text[2].dictionary, re.compile(kind))[rows.text[2].indices]
+            )
+            columns = rows.strings(0), rows.strings(1), *rows.values.T
+            parts.append(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), rows.lines))
         if len(genes := pd.concat(parts)):
             break
     else:
@@ -158,14 +155,10 @@ def _from_gtf(sheet: Sheet, attribute: str | None) -> pd.DataFrame:
             f"has {genes['gene'].iloc[0][:80]!r}. Name one as `id_column` (--gene-names)."
         )
     genes["gene"] = names.fillna("")
-    if kind == "gene":
+    if kind == _GENE:
         return genes
     whole = genes.groupby(["gene", "chrom", ids.fillna("")], sort=False)
-    return (
-        whole.agg({"start": "min", "end": "max"})
-        .reset_index(["gene", "chrom"])
-        .reset_index(drop=True)
-    )
+    return whole.agg({"start": "min", "end": "max"}).droplevel(2).reset_index()
 
 
 def _is_whole(positions: np.ndarray) -> np.ndarray:

@@ -153,7 +153,7 @@ def _pairs(sheet: Sheet, columns: Sequence[str] | None, hints: pd.Index) -> pd.D
                 "`columns` (--set-columns) names the sets' column, then the features'."
             )
         return sheet.frame([sheet.column(name) for name in columns])
-    named = [found[0] for kind in _KINDS if (found := sheet.find(kind))]
+    named = sheet.each(*_KINDS)
     if not named and len(sheet.header) == 2:
         sheet.no_header()
     choices = named if len(named) > 1 else list(range(len(sheet.header)))

@@ -1,5 +1,7 @@
 """Writing tables that people open in spreadsheets."""
 
+import csv
+
 import pandas as pd
 
 from isn_dask.io import files
@@ -30,11 +32,13 @@ def write_table(
         {i: _safe_column(c.reset_index(drop=True)) for i, (_, c) in enumerate(frame.items())}
     )
     header = list(spreadsheet_safe(frame.columns.to_flat_index()))
+    # The csv module does not always quote a carriage return, which readers take for a line's end.
+    texts = [header, *(c.dropna().unique() for _, c in safe.items() if c.dtype.kind == "O")]
+    quoting = csv.QUOTE_NONNUMERIC if any("\r" in "".join(t) for t in texts) else csv.QUOTE_MINIMAL
     system, inner = files.filesystem(path)
-    with system.open(
-        inner, "wt", compression=files.codec(path), encoding="utf-8", newline=""
-    ) as out:
-        safe.to_csv(out, sep="\t", index=False, header=header, na_rep="NA", lineterminator="\n")
+    style = {"sep": "\t", "na_rep": "NA", "lineterminator": "\n", "quoting": quoting}
+    with system.open(inner, "wb", compression=files.codec(path)) as out:
+        safe.to_csv(out, mode="wb", index=False, header=header, **style)
 
 
 def _safe_column(column: pd.Series) -> pd.Series:

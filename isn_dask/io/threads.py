@@ -11,15 +11,11 @@ from isn_dask.blocks.execute import local_threads
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-_KEPT_BYTES = 30_000_000
 _MOST_THREADS = 8  # more only wait for the one that reads or writes
 
 
 def map_ahead(work: Callable[[Part], Result], parts: Iterator[Part]) -> Iterator[Result]:
     """`map`, in order and only a few parts ahead, so that memory stays bounded."""
-    # glibc keeps up to twice the largest block that was ever freed, and returns the rest to the
-    # system. Without this one, which is never touched, each part would fault its pages in anew.
-    bytes(_KEPT_BYTES)
     threads = min(_MOST_THREADS, local_threads())
     with ThreadPoolExecutor(threads) as pool:
         ahead: deque[Future[Result]] = deque()

@@ -99,11 +99,18 @@ class TableOptions(TypedDict, total=False):
     barcodes: Annotated[
         str, Option("Cut TCGA barcodes to 15 or 12 characters.", ("sample", "patient"))
     ]
+    sample_type: Annotated[
+        str, Option("Keep TCGA's tumour, primary, recurrent, metastatic, normal, or a code.")
+    ]
     genotypes: Annotated[
         bool, Option("Whether plain tables hold 0, 1, 2, with -9 for missing.", negatable=True)
     ]
     sample_titles: Annotated[bool, Option("Name GEO samples by title, not GSM number.")]
     id_column: Annotated[str, Option("The column that names the rows, or 'none'.")]
+    columns: Annotated[
+        list[str], Option("Keep these columns, or after ! drop them; * is any text.", "A,B*,!C")
+    ]
+    pivot: Annotated[list[str], Option("The columns of a long table.", "SAMPLE,FEATURE,VALUE")]
     excel_dates: Annotated[
         str, Option("What to do with symbols that Excel made dates.", ("restore", "keep"))
     ]
@@ -123,7 +130,7 @@ class ScaffoldOptions(TypedDict, total=False):
     columns: Annotated[
         list[str], Option("Its columns of nodes, and of scores.", "A,B[,SCORE]", "scaffold_columns")
     ]
-    organism: Annotated[int, Option("BioGRID: the taxon to keep.  [default: the commonest]")]
+    organism: Annotated[int, Option("BioGRID, MITAB: the taxon.  [default: the commonest]")]
     genetic: Annotated[bool, Option("BioGRID: keep genetic interactions too.")]
     complexes: Annotated[bool, Option("ConsensusPathDB: join the members of complexes.")]
     decimal: Annotated[str, Option("The decimal mark of its scores.", _MARKS, "scaffold_decimal")]

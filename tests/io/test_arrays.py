@@ -44,7 +44,7 @@ def test_anndata(convert, annotated, clean, assert_table, tmp_path):
         assert_table(isn.read_samples(source), clean)
         assert_table(isn.read_samples(source, layer="double"), 2 * clean)
         assert_table(isn.import_samples(source, tmp_path / "store", overwrite=True), clean)
-        with pytest.raises(isn.InputError, match=r"'double'.*no 'counts'"):
+        with pytest.raises(isn.InputError, match=r"no layer 'counts'.*'double'"):
             isn.read_samples(source, layer="counts")
 
 

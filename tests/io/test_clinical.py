@@ -81,7 +81,7 @@ def test_command_joins_views_and_survival(formats, command, tmp_path, monkeypatc
     run = "subtype", "--values", "../clean.tsv", "--values", "tcga_second_view.tsv", "-o", tmp_path
     run += "--samples-in", "columns", "--clusters", 2
     assert "barcodes of different lengths" in command(*run, code=1)
-    assert "'TCGA-ZZ-0001-11A-01R-A000-13'" in command(*run, "--barcodes", "patient", code=1)
+    assert "dropped 'TCGA-ZZ-0001-11A-01R-A000-13'" in command(*run, "--barcodes", "patient")
     tests = []
     for name in ("clean_clinical.tsv", "cbioportal_clinical_patient.txt"):
         output = command(*run, "--barcodes", "sample", "--survival", name, "--overwrite")

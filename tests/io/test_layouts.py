@@ -149,10 +149,8 @@ def test_feature_counts_keeps_paths_that_would_collide(formats, write):
 
 def test_maxquant_takes_zero_as_missing(formats, write):
     text = (formats / "expression/maxquant_proteinGroups.txt").read_text()
-    data = isn.read_samples(write(text.replace("\t\t\t+\t6", "\t\t\t\t6")))
-    assert np.isnan(data.sel(feature="CON__P02769")).values.tolist() == [
-        n in (1, 4) for n in range(8)
-    ]
+    data = isn.read_samples(write(text.replace("\t\t\t+\t6", "\t\t\t\t6").replace("CON__", "")))
+    assert np.isnan(data.sel(feature="P02769")).values.tolist() == [n in (1, 4) for n in range(8)]
 
 
 def test_annotation_and_totals_are_no_data(write):

@@ -73,8 +73,7 @@ def test_barcodes(formats, assert_table):
     data = isn.read_samples(path, barcodes="sample")
     assert_table(data.sel(sample=list(expected.index)), expected)
     assert set(data.indexes["sample"]) - {*expected.index} == {"TCGA-ZZ-0001-11", "TCGA-ZZ-0009-01"}
-    with pytest.raises(isn.InputError, match="0001-01A-11R-A000-13', 'TCGA-ZZ-0001-11A"):
-        isn.read_samples(path, barcodes="patient")
+    assert len(isn.read_samples(path, barcodes="patient")) == len(data) - 1
 
 
 @pytest.mark.parametrize(

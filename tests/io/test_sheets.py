@@ -6,7 +6,9 @@ import gzip
 import io
 import lzma
 import os
+import struct
 import zipfile
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import isn_dask as isn
-from isn_dask.io.sheets import lines, rows, strings
+from isn_dask.io.sheets import lines, rows
+from isn_dask.io.text import write_table
 
 TEXT = "gene\ta\tb\tc\nX\t1.5\t-2\t300\nY\t0.25\tNA\t4e-3\nZ\t7\t8\t9\n"
 TABLE = pd.DataFrame({"X": [1.5, -2, 300], "Y": [0.25, np.nan, 4e-3], "Z": [7, 8, 9]}, list("abc"))
@@ -130,8 +133,39 @@ def zipped(content):
 def test_compressed_files_whole_and_cut_short(suffix, compress, write, assert_table):
     content = compress(TEXT.encode())
     assert_table(isn.read_samples(write(content, f"a.tsv.{suffix}")), TABLE)
-    with pytest.raises(isn.InputError, match=f"a.tsv.{suffix} could not be read"):
-        isn.read_samples(write(content[:-9], f"a.tsv.{suffix}"))
+    second = content.rfind(b"\x1f\x8b\x08")  # where two gzip files were joined, no cut shows
+    for size in set(range(1, len(content))) - {second}:
+        with pytest.raises(isn.InputError, match=f"a.tsv.{suffix} could not be read"):
+            isn.read_samples(write(content[:size], f"a.tsv.{suffix}"))
+
+
+def bgzip(content):
+    packed = zlib.compress(content, wbits=-15)
+    start = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0" + struct.pack("<H", len(packed) + 25)
+    return start + packed + struct.pack("<II", zlib.crc32(content), len(content))
+
+
+@pytest.mark.parametrize("name", ["genotypes/genotypes.vcf", "clean.tsv"])
+def test_bgzip_cut_between_blocks(name, formats, write):
+    text, packed = (formats / name).read_bytes(), name.split("/")[-1] + ".gz"
+    blocks = [*map(bgzip, text.splitlines(keepends=True)), bgzip(b"")]
+    assert isn.read_samples(write(b"".join(blocks), packed)).equals(
+        isn.read_samples(formats / name)
+    )
+    for cut in (b"".join(blocks[:-3]), b"".join(blocks)[:-40], gzip.compress(text)[:-30]):
+        with pytest.raises(isn.InputError, match=packed):
+            isn.read_samples(write(cut, packed))
+
+
+@pytest.mark.parametrize("suffix", ["tsv", "csv"])
+def test_a_carriage_return_stays_in_its_id(suffix, tmp_path):
+    ids = pd.Index(["a\rb", "c", "d", "e"], name="sample")
+    write_table(pd.Series([*"xyxy"], ids, name="label"), tmp_path / "labels.tsv")
+    assert list(isn.read_labels(tmp_path / "labels.tsv").index) == list(ids)
+    nets = isn.networks(pd.DataFrame({"X\rY": [1, 2, 3, 5], "Z": [4, 2, 3, 1]}, ids))
+    isn.export(nets, path := tmp_path / f"a.{suffix}")
+    back = pd.read_csv(path, sep="\t" if suffix == "tsv" else ",")
+    assert (list(back)[-4:], list(back["source"])) == (list(ids), ["X\rY"])
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
@@ -144,17 +178,7 @@ def test_a_pipe_is_refused(tmp_path):
 def test_an_endless_line_is_refused(write, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE_BYTES", 1000)
     with pytest.raises(isn.InputError, match=r"a line of more than 1.0 kB"):
-        isn.read_samples(write("a\t" * 1000))
-
-
-@given(
-    st.integers(7, 30), st.lists(st.tuples(st.integers(0, 29), st.sampled_from("abé")), max_size=9)
-)
-def test_ids_that_differ_anywhere_stay_apart(length, changes):
-    ids = ["a" * length, *(("a" * at + letter + "a" * 30)[:length] for at, letter in changes)] * 2
-    encoded = strings.encode(pa.array(["x", *ids])[1:])
-    assert encoded.to_pylist() == ids
-    assert len(encoded.dictionary) == len(set(ids))
+        isn.read_samples(write(gzip.compress(b"a\t" * 200_000), "a.tsv.gz"))
 
 
 IDS = st.lists(

@@ -41,9 +41,8 @@ def write_graphml(nets: xr.Dataset, path: Path) -> None:
             file.write(f'<key id="d{key}" for="edge" attr.name={name} attr.type="double"/>\n')
         file.write('<graph edgedefault="undirected">\n')
         for at in np.flatnonzero(used):
-            file.write(
-                f'<node id={nodes[at]}><data key="name">{escape(features[at])}</data></node>\n'
-            )
+            name = escape(features[at], {"\r": "&#13;"})
+            file.write(f'<node id={nodes[at]}><data key="name">{name}</data></node>\n')
         for slab in slabs(nets, _SLAB_VALUES):
             values = (
                 slab.weight

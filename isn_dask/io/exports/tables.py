@@ -43,11 +43,10 @@ def write_text(nets: xr.Dataset, path: Path, *, long: bool, separator: str, gzip
         return pack(sink.getvalue())
 
     header = io.StringIO()
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(
-        _names(nets, samples, long)
-    )
+    csv.writer(header, delimiter=separator).writerow(_names(nets, samples, long))
     with path.open("wb") as file:
-        file.write(pack(header.getvalue().encode()))
+        # Only with its own line end, "\r\n", does the csv module quote a carriage return.
+        file.write(pack(header.getvalue().encode()[:-2] + b"\n"))
         file.writelines(map_ahead(text, _tables(nets, samples, features, long, None)))
 
 

@@ -16,7 +16,7 @@ from isn_dask.io import files
 from isn_dask.io.files import option
 from isn_dask.io.ids import as_index
 from isn_dask.io.locations import Location
-from isn_dask.io.sheets import Rows, Sheet, cells, strings
+from isn_dask.io.sheets import Rows, Sheet, cells
 from isn_dask.notes import counted, note, some
 from isn_dask.schema import NOTES
 
@@ -42,7 +42,7 @@ class Edges:
     ends: list[np.ndarray]  # sources and targets
     scores: np.ndarray | None = None  # float32; after them, those of edges already cut off
     is_per_mille: bool = False
-    id_map: str | None = None  # the file that names the nodes, if the format has one
+    id_map: str | pd.DataFrame | None = None  # the nodes' symbols, if the format has them
     notes: list[str] = field(default_factory=list)  # made before this reading
 
     @classmethod
@@ -53,50 +53,49 @@ class Edges:
         return cls(nodes, [codes[0::2], codes[1::2]], scores)
 
 
-@dataclass
-class Options:
-    """See `read_scaffold`."""
-
-    columns: Sequence[str] | None
-    min_score: float | None
-    organism: int | None
-    genetic: bool
-    complexes: bool
-
-    @property
-    def scored(self) -> bool:
-        return self.min_score is not None
-
-
-def from_sheet(sheet: Sheet, options: Options) -> Edges:
-    """The edges of a text file or a spreadsheet."""
-    if options.columns is not None:
-        first, second, *score = map(sheet.column, options.columns)
-        score = (score or _score(sheet.keys)) if options.scored else []
-        return _collect(sheet, sheet.read([first, second], score, least=options.min_score))
-    is_sif = len(sheet.header) > 2 and all(
-        map(_RELATION.fullmatch, [sheet.header[1], *sheet.peek(1)])
-    )
-    if is_sif or files.suffix(sheet.path) == ".sif":
+def from_sheet(
+    sheet: Sheet, columns: Sequence[str] | None, least: float | None, **options: Any
+) -> Edges:
+    """The edges of a text file or a workbook. `options` are those of particular databases."""
+    if sheet.find("participanta"):  # Pathway Commons lists its nodes below the edges
+        sheet.end_at("PARTICIPANT")
+    score = _score(sheet.keys) if least is not None else []
+    if not columns and len(symbols := sheet.find("officialsymbolinteractor[ab]")) == 2:
+        files.refuse_options(sheet.name, complexes=options["complexes"])
+        return _biogrid(sheet, symbols, score, options["organism"], options["genetic"])
+    if not columns and (participants := sheet.each("interactionparticipants(genename)?")):
+        files.refuse_options(sheet.name, **options | {"complexes": None})
+        return _consensus_path_db(sheet, participants[0], score, options["complexes"])
+    if not columns and any(cell.startswith("taxid:") for cell in sheet.top[-1][9:11]):
+        files.refuse_options(sheet.name, **options | {"organism": None})
+        return _mitab(sheet, options["organism"])
+    files.refuse_options(sheet.name, **options)
+    if columns:
+        first, second, *own = map(sheet.column, columns)
+        score = (own or score) if least is not None else []
+        return _collect(sheet, sheet.read([first, second], score, least=least))
+    relations = [*sheet.header[1:2], *sheet.peek(1)]
+    is_sif = len(sheet.header) > 2 and all(map(_RELATION.fullmatch, relations))
+    if (is_sif or files.suffix(sheet.path) == ".sif") and not sheet.find("participanta"):
         return _sif(sheet)
-    if len(symbols := sheet.find("officialsymbolinteractor[ab]")) == 2:
-        return _biogrid(sheet, symbols, options)
-    if participants := sheet.find("interactionparticipants(genename)?"):
-        return _consensus_path_db(sheet, participants[0], options)
     ends, score = _plain_columns(sheet)
     sheet.report_title()
-    score = score if options.scored else []
-    edges = _collect(sheet, sheet.read(ends, score, least=options.min_score))
+    edges = _collect(sheet, sheet.read(ends, score if least is not None else [], least=least))
     if sheet.find("combinedscore") and sheet.find("protein1"):
         edges.is_per_mille = True
         links = re.search(r"(physical\.)?links(\.detailed|\.full)?", sheet.name.split("/")[-1])
         edges.id_map = files.beside(sheet.path, links[0], "info") if links else None
+    elif (
+        len(symbols := sheet.each("sourcegenesymbol", "targetgenesymbol")) == 2 and symbols != ends
+    ):
+        names = sheet.frame([ends[0], symbols[0], ends[1], symbols[1]])  # OmniPath
+        edges.id_map = pd.DataFrame(names.to_numpy().reshape(-1, 2))
     return edges
 
 
 def _plain_columns(sheet: Sheet) -> tuple[list[int], list[int]]:
     """The two columns of nodes in a plain list, and that of scores if there is one."""
-    sheet.find_header("source")
+    sheet.find_header("source", "target")
     ends, score = _named_ends(sheet.keys), _score(sheet.keys)
     naming = option("columns", sheet.flags)
     if ends in ([0, 1], [1, 0]) and not score and _is_like_a_row(sheet):
@@ -195,7 +194,7 @@ def _collect(sheet: Sheet, blocks: Iterable[Rows]) -> Edges:
     def place_waiting() -> pa.Array:
         # Encoding keeps the order of first appearance, so known nodes keep their positions.
         labels = [nodes, *(column.dictionary for column in waiting)]
-        encoded = strings.encode(pa.concat_arrays(labels))
+        encoded = pa.concat_arrays(labels).dictionary_encode()
         codes = encoded.indices.to_numpy().astype(np.min_scalar_type(-len(encoded.dictionary) - 1))
         for at, known in enumerate(np.split(codes, np.cumsum([*map(len, labels)]))[1:-1]):
             ends[at % 2].append(known.take(waiting[at].indices.to_numpy()))
@@ -237,37 +236,63 @@ def _sif(sheet: Sheet) -> Edges:
     return Edges.of(pairs)
 
 
-def _biogrid(sheet: Sheet, symbols: list[int], options: Options) -> Edges:
+def _mitab(sheet: Sheet, organism: int | None) -> Edges:
+    """PSI-MITAB, whose cells are lists of database:value(kind). Ids lose their database."""
+    if any(cell.startswith("taxid:") for cell in sheet.header):
+        sheet.no_header()
+    text = sheet.frame([*range(6), 9, 10, 14], ragged=True)
+
+    def found(pattern: str, *columns: int) -> pd.Series:
+        return pd.concat(text[column] for column in columns).str.extract(pattern)[0]
+
+    ids = found(r'^(?:[^:|]*:)?"?([^"|(]*)', 0, 1)
+    symbols = found(r':"?([^:|"(]+)"?\(gene name\)', 4, 5).fillna(found(r"locuslink:([^|]+)", 2, 3))
+    edges = Edges.of(zip(*np.split(ids.to_numpy(), 2), strict=True))
+    edges.scores = found(r"score:([-+.\deE]+)", 14).to_numpy(np.float32, na_value=np.nan)
+    if symbols.notna().any():
+        edges.id_map = pd.DataFrame({"id": ids.to_numpy(), "symbol": symbols.to_numpy()})
+    taxa = found(r"taxid:(-?\d+)", 9, 10).to_numpy(float, na_value=np.nan).reshape(2, -1).T
+    return _within(sheet, edges, taxa, organism, np.ones(len(text), dtype=bool))
+
+
+def _biogrid(
+    sheet: Sheet, symbols: list[int], score: list[int], organism: int | None, genetic: bool
+) -> Edges:
     about = sheet.find("experimentalsystemtype") + sheet.find("organism(id)?interactor[ab]")
     if len(about) != 3:
         raise InputError(
             f"{sheet.name} looks like BioGRID but lacks the system type or the organism ids. Use "
             "the tab3 download, or name the nodes' `columns` (--scaffold-columns)."
         )
-    score = _score(sheet.keys) if options.scored else []
     kinds, taxa, blocks = [], [], []
     for rows in sheet.read([*symbols, about[0]], [*about[1:], *score]):
         kinds.append(pd.Index(rows.strings(2)).str.lower() == "physical")
         taxa.append(rows.values[:, :2])
         blocks.append(Rows(rows.lines, rows.text, rows.values[:, 2:]))
-    edges, taxon = _collect(sheet, blocks), np.concatenate(taxa)
-    organism = options.organism or int(pd.Series(taxon.ravel()).fillna(0).mode()[0])
-    is_native = (taxon == organism).all(axis=1)
-    keep = is_native & (np.concatenate(kinds) | options.genetic)
+    is_wanted = np.concatenate(kinds) | genetic
+    if count := np.count_nonzero(~is_wanted):
+        note(f"{sheet.name}: dropped {counted(count, 'genetic row')}. See {option('genetic')}.")
+    return _within(sheet, _collect(sheet, blocks), np.concatenate(taxa), organism, is_wanted)
+
+
+def _within(
+    sheet: Sheet, edges: Edges, taxa: np.ndarray, organism: int | None, keep: np.ndarray
+) -> Edges:
+    """Of the edges to `keep`, those with both ends in one organism, by default the commonest."""
+    organism = organism or int(pd.Series(taxa.ravel()).fillna(0).mode()[0])
+    keep = keep & (taxa == organism).all(axis=1)
     note(
-        f"{sheet.name}: kept {keep.sum():,} of {counted(len(keep), 'BioGRID row')}; "
-        f"{(~is_native).sum():,} are not within taxon {organism} and {(is_native & ~keep).sum():,} "
-        f"are genetic. See {option('organism')} and {option('genetic')}."
+        f"{sheet.name}: kept {keep.sum():,} of {counted(len(keep), 'row')}, within taxon "
+        f"{organism}. See {option('organism')}."
     )
     edges.ends = [end[keep] for end in edges.ends]
     edges.scores = None if edges.scores is None else edges.scores[keep]
     return edges
 
 
-def _consensus_path_db(sheet: Sheet, participants: int, options: Options) -> Edges:
+def _consensus_path_db(sheet: Sheet, participants: int, score: list[int], complexes: bool) -> Edges:
     # Symbols can hold a dot of their own; UniProt ids show where one joins alternatives.
     accessions = (sheet.find("interactionparticipantsuniprotid") or [participants])[0]
-    score = _score(sheet.keys) if options.scored else []
     pairs: list[tuple[str, ...]] = []
     scores: list[np.ndarray] = []
     dropped: Counter[str] = Counter()
@@ -278,7 +303,7 @@ def _consensus_path_db(sheet: Sheet, participants: int, options: Options) -> Edg
                 dropped["with an ambiguous or unnamed participant"] += 1
             elif len(members) == 1:
                 dropped["with a single participant, which is a self-pair"] += 1
-            elif len(members) > 2 and not options.complexes:
+            elif len(members) > 2 and not complexes:
                 dropped[f"with more than two participants (see {option('complexes')})"] += 1
             else:
                 new = list(combinations(members, 2))

@@ -41,8 +41,8 @@ def read_scaffold(
     Repeats, reversed pairs and self-pairs are kept; `networks` drops and counts them.
 
     Args:
-        path: An edge list (plain, HuRI, STRING, BioGRID, SIF, ConsensusPathDB, KGML, Parquet), a
-            store, a DataFrame or a networkx graph.
+        path: An edge list (plain, HuRI, STRING, BioGRID, SIF, ConsensusPathDB, OmniPath, MITAB,
+            KGML, Parquet), a store, a DataFrame or a networkx graph.
         id_map: A table that translates the nodes; see `read_id_map`. A node with several
             translations gives an edge for each. STRING's info file is found beside its links.
         map_to: The column of `id_map` to translate into. By default it is the one that holds most
@@ -50,39 +50,47 @@ def read_scaffold(
         feature_hints: The features of the table that the scaffold is for.
         min_score: Keep edges that score at least this, on the file's own scale.
         columns: The names of the two columns of nodes, and optionally of the score.
-        organism, genetic: For BioGRID, the taxon (by default the commonest) and whether genetic
-            interactions count too.
+        organism, genetic: For BioGRID and MITAB, the taxon (by default the commonest); for
+            BioGRID, whether genetic interactions count too.
         complexes: For ConsensusPathDB, whether to join all members of a complex.
         encoding, decimal, sheet: Of a text file or a workbook.
     """
     if columns is not None and (isinstance(columns, str) or len(columns) not in (2, 3)):
         raise InputError("`columns` must name two columns of nodes, and optionally the score.")
     hints, scored = as_index(feature_hints), min_score is not None
+    own = {"organism": organism, "genetic": genetic, "complexes": complexes}
+    is_file = isinstance(path, str | os.PathLike)
+    name, suffix = (shown(path), files.suffix(path)) if is_file else ("The scaffold", "")
     with recording() as notes:
-        if not isinstance(path, str | os.PathLike):
-            name, edges = "The scaffold", edge_lists.from_object(path, columns, scored)
+        if not is_file:
+            edges = edge_lists.from_object(path, columns, scored)
         elif files.is_folder(path):
+            files.refuse_options(name, "scaffold-", columns=columns)
             stored = stores.open_scaffold(path)
-            if id_map is None and map_to is None and min_score is None:
+            if not (id_map is not None or map_to or scored or any(own.values())):
                 return stored
-            name, edges = shown(path), edge_lists.from_object(stored, None, scored)
-        elif files.suffix(path) in files.PARQUET:
-            name, edges = shown(path), edge_lists.from_parquet(path, columns, scored)
-        elif files.suffix(path) in (".xml", ".kgml"):
-            name, edges = shown(path), read_kgml(path)
+            edges = edge_lists.from_object(stored, None, scored)
+        elif suffix in files.PARQUET:
+            edges = edge_lists.from_parquet(path, columns, scored)
+        elif suffix in (".xml", ".kgml"):
+            files.refuse_options(name, "scaffold-", columns=columns)
+            edges = read_kgml(path)
         else:
             table = Sheet(path, encoding=encoding, decimal=decimal, sheet=sheet, flags="scaffold-")
-            options = edge_lists.Options(columns, min_score, organism, genetic, complexes)
-            name, edges = table.name, edge_lists.from_sheet(table, options)
+            edges = edge_lists.from_sheet(table, columns, min_score, **own)
+            own, decimal, sheet = {}, None, None
+        files.refuse_options(name, **own)
+        files.refuse_options(name, "scaffold-", decimal=decimal, sheet=sheet)
         if min_score is not None:
             edges = _scoring(edges, min_score, name)
         if not len(edges.ends[0]):
             raise InputError(
                 f"{name} holds no edge. Check the file and the options that filter it."
             )
-        if id_map is None and edges.id_map and not edges.nodes.isin(hints).any():
+        if id_map is None and edges.id_map is not None and not edges.nodes.isin(hints).any():
             id_map = edges.id_map
-            note(f"{name}: naming the nodes from {shown(id_map)}.")
+            source = shown(id_map) if isinstance(id_map, str) else "its own gene symbols"
+            note(f"{name}: naming the nodes from {source}.")
         if id_map is None and map_to is not None:
             raise InputError(f"{option('map_to')} names a column of {option('id_map')}. Give both.")
         if id_map is not None:
@@ -147,11 +155,10 @@ def _translated(edges: Edges, positions: np.ndarray, names: pd.Index, name: str)
             f"{some(several)}."
         )
     for side in (0, 1):
+        at = firsts[ends[side]]
         if len(several):
             copies = counts[ends[side]]
-            nth = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
+            at = np.arange(copies.sum()) + np.repeat(at - np.cumsum(copies) + copies, copies)
             ends = [np.repeat(end, copies) for end in ends]
-            ends[side] = codes[firsts[ends[side]] + nth]
-        else:
-            ends[side] = codes.take(firsts, mode="clip")[ends[side]]
+        ends[side] = codes[at]
     return Edges(nodes, ends, notes=edges.notes)

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from isn_dask.io.files import option
-from isn_dask.io.sheets import strings
 
 _WORDS = ("NA", "N/A", "NaN", "Null", "None", "Missing", "ND", "N.A.", "N.D.", "#N/A", "<NA>")
+_TOOLS = ("Filtered", "No Data")  # Spectronaut's and Olink's
 _CLINICAL = ("Not Available", "Not Applicable", "Not Evaluated", "Unknown", "Discrepancy")
 MISSING = frozenset(
     spelling
-    for word in (*_WORDS, *(f"[{word}]" for word in _CLINICAL), "", ".", "-", "--", "'--", "?")
+    for word in (*_WORDS, *_TOOLS, *map("[{}]".format, _CLINICAL), "", ".", "-", "--", "'--", "?")
     for spelling in (word, word.lower(), word.upper())
 )
 
@@ -31,7 +31,9 @@ class NotNumber(Exception):
         self.position, self.text = position, text
 
     def advice(self, flags: str) -> str:
-        way_out = "Correct it or leave it empty."
+        way_out = "Correct it or leave it empty" + (
+            "." if flags else f", or see {option('columns')}."
+        )
         if is_number(self.text):
             way_out = f"Give the file's decimal mark, '.' or ',', as {option('decimal', flags)}."
         return f"{self.text[:40]!r} is not a number. {way_out}"
@@ -92,7 +94,9 @@ def to_numbers(texts: pa.Array, decimal: str = ".", *, grouped: bool = False) ->
 
 def _without_missing(texts: pa.Array) -> pa.Array:
     # Only what does not end in a digit can be a word for missing, so few cells need looking up.
-    bounds, data = strings.buffers(texts)
+    _, offsets, content = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    data = np.frombuffer(content or b"", np.uint8)
     is_valid = bounds[1:] > bounds[:-1]
     if len(data):
         is_valid &= data.take(bounds[1:] - 1) - np.uint8(ord("0")) < 10

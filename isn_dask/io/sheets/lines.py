@@ -1,8 +1,10 @@
 """A text file, or a sheet of a workbook, as blocks of whole lines in UTF-8."""
 
 import codecs
+import io
 from collections.abc import Iterator
-from typing import IO
+from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 
@@ -14,8 +16,8 @@ from isn_dask.io.sheets import workbooks
 from isn_dask.notes import size_text
 
 BLOCK_BYTES = 1 << 20
-HEAD_BYTES = 1 << 18
 MAX_LINE_BYTES = 256_000_000
+_QUOTED_BYTES = 1 << 16  # how far a block grows to close a quote
 
 
 class Text:
@@ -36,6 +38,8 @@ class Text:
         self.is_workbook = content is None and workbooks.is_workbook(path)
         if self.is_workbook:
             self._content, self._left = workbooks.as_text(path, sheet, flags)
+        else:
+            files.refuse_options(self.name, flags, sheet=sheet)
 
     def lines(self) -> Iterator[str]:
         """All the lines of the file, for formats that are no table."""
@@ -44,95 +48,52 @@ class Text:
 
     def decode(self, block: bytes) -> str:
         """A block as text."""
-        try:
+        with self._decoding():
             return block.decode()
-        except UnicodeError:
-            raise self._undecodable() from None
 
-    def blocks(self, size: int | None = None) -> Iterator[bytes]:
-        """The whole file as UTF-8, in pieces of about `size` that end with a line."""
-        rest = b""
-        for nth, data in enumerate(self._bytes(size or BLOCK_BYTES)):
-            data = data if nth else data.removeprefix(codecs.BOM_UTF8)
-            end = _last_line_end(data)
-            if b'"' in rest or b'"' in data:
-                data, rest = rest + data, b""
-                end = _outside_quotes(data, _last_line_end(data))
-            if end:
-                yield _unix_lines(rest + data[:end])
-            rest = data[end:] if end else rest + data
-            if len(rest) > MAX_LINE_BYTES:
-                raise InputError(
-                    f"{self.name} has a line of more than {size_text(MAX_LINE_BYTES)}. If it is a "
-                    "table, save it with the longer axis in rows."
-                )
-        if rest:
-            yield _unix_lines(rest + b"\n")
+    def blocks(self, scale: float = 1) -> Iterator[bytes]:
+        """The whole file, in pieces of `scale` times the usual size that end with a line."""
+        with self._open() as raw, files.reading(self.path), self._decoding():
+            if self._content is None and self._encoding != "utf-8":  # which would only be copied
+                raw = pa.transcoding_input_stream(pa.input_stream(raw), self._encoding, "utf-8")
+            stream = io.BufferedReader(raw, 1 << 16)
+            if stream.peek().startswith(codecs.BOM_UTF8):
+                stream.read(3)
+            while start := stream.read(int(scale * BLOCK_BYTES)):
+                end = bytearray(self._line(stream))
+                quotes = (start.count(b'"') if b'"' in start else 0) + end.count(b'"')
+                while quotes % 2 and len(end) < _QUOTED_BYTES and (line := self._line(stream)):
+                    end += line
+                    quotes += line.count(b'"')
+                yield _unix_lines(start + end)
 
-    def _undecodable(self) -> InputError:
-        return InputError(
-            f"{self.name} is not {self._encoding} text. Save it as UTF-8 or, for a table or a "
-            f"scaffold, give {option('encoding', self.flags)}, such as cp1252 or utf-16; if it is "
-            "compressed or binary, give it the extension of its format."
-        )
+    def _line(self, stream: io.BufferedReader) -> bytes:
+        if len(line := stream.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
+            raise InputError(
+                f"{self.name} has a line of more than {size_text(MAX_LINE_BYTES)}. If it is a "
+                "table, save it with the longer axis in rows and a line feed after each."
+            )
+        return line
 
-    def _bytes(self, size: int) -> Iterator[bytes]:
-        if self._content is not None:
-            yield from (self._content[at : at + size] for at in range(0, len(self._content), size))
-            return
-        is_plain = files.is_local(self.path) and not files.codec(self.path)
-        is_plain &= self._encoding == "utf-8"
-        with files.open_bytes(self.path) as stream, files.reading(self.path):
-            try:
-                if self._encoding != "utf-8":  # which would only be copied
-                    stream = pa.transcoding_input_stream(
-                        pa.input_stream(stream), self._encoding, "utf-8"
-                    )
-                while data := stream.read(_to_line_end(stream, size) if is_plain else size):
-                    yield data
-            except UnicodeError:
-                raise self._undecodable() from None
-            except LookupError:
-                raise InputError(
-                    f"{option('encoding', self.flags)} {self._encoding!r} is unknown. Try utf-8 or "
-                    "cp1252."
-                ) from None
+    def _open(self) -> Any:
+        return files.open_bytes(self.path) if self._content is None else io.BytesIO(self._content)
 
-    def blocks_after(self, skip: int, scale: int = 1) -> Iterator[bytes]:
-        """The blocks, `scale` times the usual size, without the first lines."""
-        for block in self.blocks(scale * BLOCK_BYTES):
-            if skip:
-                *skipped, block = block.split(b"\n", skip)
-                skip -= len(skipped)
-            if block:
-                yield block
-
-
-def _to_line_end(stream: IO[bytes], size: int) -> int:
-    """`size`, or a little more, so that a block is whole as it is read and needs no copy."""
-    start = stream.tell()
-    stream.seek(start + size)
-    size += len(stream.readline(size))
-    stream.seek(start)
-    return size
-
-
-def _last_line_end(data: bytes) -> int:
-    # A carriage return at the very end may be the first half of a line end.
-    return (data.rfind(b"\n") + 1) or (data.rfind(b"\r", 0, -1) + 1)
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (UnicodeError, LookupError):
+            raise InputError(
+                f"{self.name} is not {self._encoding} text. Save it as UTF-8 or, for a table or a "
+                f"scaffold, give {option('encoding', self.flags)}, such as cp1252 or utf-16; if it "
+                "is compressed or binary, give it the extension of its format."
+            ) from None
 
 
 def _unix_lines(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def _outside_quotes(data: bytes, end: int) -> int:
-    """`end`, moved back a few lines if it falls within a quoted cell."""
-    if data.count(b'"', 0, end) % 2 == 0:
-        return end
-    start = end
-    for _ in range(100):
-        start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1
-        if data.count(b'"', start, end) % 2:
-            return start
-    return end
+    """Every line ends with a line feed. A carriage return in quotes belongs to its cell."""
+    if b"\r" in data and b"\r" in (data := data.replace(b"\r\n", b"\n")):
+        parts = [data] if data.count(b'"') % 2 else data.split(b'"')
+        parts[::2] = [part.replace(b"\r", b"\n") for part in parts[::2]]
+        data = b'"'.join(parts)
+    return data if data.endswith(b"\n") else data + b"\n"

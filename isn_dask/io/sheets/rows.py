@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from isn_dask.io.sheets import cells, strings
+from isn_dask.io.sheets import cells
 
 COMMENT = ("#", "!", "```")
 WIDE = 200  # columns beyond which Arrow's cost per column outweighs its speed per cell
@@ -70,7 +70,7 @@ class Parser:
             scores = rows.values[:, 0].astype(np.float32)
             is_low = scores < np.float32(self.least)
             too_low, rows = scores.compress(is_low), rows.where(~is_low)
-        rows.text = [_stripped(strings.encode(column)) for column in rows.text]
+        rows.text = list(map(_encoded, rows.text))
         rows = rows.where(~_blank(rows))
         rows.too_low = too_low
         return rows, count
@@ -154,7 +154,7 @@ class Parser:
             bare = re.sub(pattern.encode(), rb"\1", block)
         if b'"' not in bare:
             if separator != " " or not _is_padded(bare):
-                rows, step = strings.split_in_place(bare, separator), 2
+                rows, step = _split_in_place(bare, separator), 2
             else:
                 lines = pc.split_pattern(pa.array([bare[:-1]], pa.string()), "\n").values
                 rows, step = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), 1
@@ -201,7 +201,20 @@ def _is_padded(block: bytes) -> bool:
     return block.startswith(b" ") or any(pair in block for pair in (b"  ", b"\n ", b" \n"))
 
 
-def _stripped(column: pa.DictionaryArray) -> pa.DictionaryArray:
+def _split_in_place(block: bytes, separator: str) -> pa.ListArray:
+    """The lines of a block, each as cell, separator, cell, ..., line end. No text is copied."""
+    data = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero((data == ord(separator)) | (data == ord("\n")))
+    bounds = np.zeros(2 * len(ends) + 1, np.int32)
+    bounds[1::2] = ends
+    np.add(bounds[1::2], 1, out=bounds[2::2])
+    parts = pa.StringArray.from_buffers(2 * len(ends), pa.py_buffer(bounds), pa.py_buffer(block))
+    lines = np.append(0, 2 * np.flatnonzero(data.take(ends) == ord("\n")) + 2)
+    return pa.ListArray.from_arrays(lines.astype(np.int32), parts)
+
+
+def _encoded(texts: pa.Array) -> pa.DictionaryArray:
+    column = texts.dictionary_encode()
     labels = pc.utf8_trim_whitespace(column.dictionary)
     return pa.DictionaryArray.from_arrays(column.indices, labels, safe=False)
 

@@ -5,8 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, takewhile
 from typing import Any
 
 import numpy as np
@@ -17,20 +16,24 @@ from isn_dask.errors import InputError
 from isn_dask.io.files import option
 from isn_dask.io.locations import Location
 from isn_dask.io.sheets import cells, workbooks
-from isn_dask.io.sheets.lines import HEAD_BYTES, Text
+from isn_dask.io.sheets.lines import Text
 from isn_dask.io.sheets.rows import COMMENT, Fault, Parser, Rows, csv_rows
 from isn_dask.io.threads import map_ahead
 from isn_dask.notes import note, some
 
 MAX_COMMENT_LINES = 1_000_000
 _HEAD_LINES = 200  # how many lines decide the separator, the header and the kind of each column
+_HEAD_BYTES = 1 << 18
+_is_comment = re.compile(r'[" ]*([!^]|#(?![FI]ID\b)|```|sep=|track( \w+=|$)|browser \w)').match
 
 
 class Sheet(Text):
-    """A table in a file: its `header`, the lines `above` it and its first rows, `head`.
+    """A table in a file: its `header`, the rows `above` it and its first rows, `head`.
 
     `spaces` lets spaces separate the cells where nothing else does. The rest is as in `Text`.
     """
+
+    index: list[int] | None = None  # in a file of typed columns, those of pandas' index
 
     def __init__(
         self, path: Location, *, decimal: str | None = None, spaces: bool = True, **text: Any
@@ -39,18 +42,20 @@ class Sheet(Text):
             raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
         super().__init__(path, **text)
         self._decimal = decimal
+        self._end: re.Pattern[bytes] | None = None
         self._lines = self._first_lines()
-        self._split: dict[tuple[int, str], list[str]] = {}
+        filled = [i for i, line in enumerate(self._lines) if line.strip(' \t,;"')]
+        # The lines that could be the header or a row.
+        self._candidates = [i for i in filled if not _is_comment(self._lines[i])] or filled[-1:]
         self.separator = "\t" if self._content is not None else self._find_separator(spaces)
+        self.top = list(map(self.split, self._lines))
         self.use_header(self._find_header())
 
     def use_header(self, line: int) -> None:
         """Take the names of the columns from `line`, counted from 0."""
-        self._start, self._header_line = line + 1, line
-        self.above = self._lines[:line]
-        self.header = _trimmed(self._cells(line))
-        rows = map(self._cells, range(line + 1, len(self._lines)))
-        self.head = [row for row in rows if any(row) and not _is_remark(row)]
+        self._start, self.above, self.header = line + 1, self.top[:line], _trimmed(self.top[line])
+        self._head_lines = [i for i in range(line + 1, len(self.top)) if _is_row(self.top[i])]
+        self.head = [self.top[i] for i in self._head_lines]
         beyond = [row[len(self.header) :] for row in self.head]
         is_short = 2 * sum(len(_trimmed(extra)) == 1 for extra in beyond) > len(beyond)
         if is_short and self.header[0]:
@@ -59,47 +64,46 @@ class Sheet(Text):
             self.header.insert(len(self.header) * ids_last, "")
         self.keys = cells.keys(self.header)
 
-    def find_header(self, pattern: str) -> None:
-        """Move the header down to the first line with a name that fits `pattern`, if need be."""
-        for line in self._candidates[:20]:
-            if not self.find(pattern) and any(
-                re.fullmatch(pattern, cells.key(cell)) for cell in self.split(self._lines[line])
-            ):
-                self.use_header(line)
-
-    def next_line(self, line: int) -> int:
-        """The first line after `line` that is not blank."""
-        return next((i for i in self._candidates if i > line), line)
+    def find_header(self, *patterns: str) -> None:
+        """Move the header to the first line that has a name for every pattern, and no number."""
+        for line in self._candidates[:20] if len(self.each(*patterns)) < len(patterns) else ():
+            keys = cells.keys(self.top[line])
+            is_named = all(any(map(re.compile(p).fullmatch, keys)) for p in patterns)
+            if is_named and not any(map(cells.is_number, self.top[line])):
+                return self.use_header(line)
+        return None
 
     def skip(self, rows: int) -> None:
-        """Leave out the first rows below the header."""
-        self._start = self.next_line(self._start - 1) + rows if rows else self._start
-        self.head = self.head[rows:]
+        """Leave out the first rows below the header, which may be more than those of `head`."""
+        if seen := self._head_lines[:rows]:
+            self._start = seen[-1] + 1 + rows - len(seen)
+        del self.head[:rows], self._head_lines[:rows]
 
-    def skip_lines(self, *starts: str) -> None:
-        """Move the header past the lines that begin with one of `starts`."""
-        self._candidates = [
-            i for i in self._candidates if not self._lines[i].startswith(starts)
-        ] or self._candidates
-        self.separator = self._find_separator(True)
-        self.use_header(self._find_header())
+    def end_at(self, pattern: str) -> None:
+        """End the table above the first row whose first cell fits `pattern`."""
+        self._end = re.compile(f'\n[" ]*({pattern})[" ]*[{self.separator}]'.encode(), re.I)
+        self.head = list(takewhile(lambda row: not re.fullmatch(pattern, row[0], re.I), self.head))
 
     def no_header(self, names: list[str] | None = None) -> None:
         """Take the header for the first row of data, and give the columns `names` or none."""
-        self._start = self._header_line
-        self.head.insert(0, self.split(self._lines[self._start]))
+        self._start = len(self.above)
+        self.head.insert(0, self.top[self._start])
         self.header = self.keys = names or [""] * max(len(_trimmed(row)) for row in self.head)
 
     def report_title(self) -> None:
         """Report the lines above the header that are neither blank nor comments."""
-        rows = (self.split(line) for line in self.above if not _is_comment(line))
-        if titles := [" ".join(_trimmed(row))[:60] for row in rows if any(row)]:
+        rows = (self.top[line] for line in self._candidates if line < len(self.above))
+        if titles := [" ".join(_trimmed(row))[:60] for row in rows]:
             note(f"{self.name}: skipped the text above the header: {some(titles, 2)}.")
 
     def find(self, pattern: str) -> list[int]:
         """The columns whose name, without case or punctuation, fits a regular expression."""
         fits = re.compile(pattern).fullmatch
         return list(compress(count(), map(fits, self.keys)))
+
+    def each(self, *patterns: str) -> list[int]:
+        """The first column that fits each pattern, where there is one."""
+        return [column for pattern in patterns for column in self.find(pattern)[:1]]
 
     def column(self, name: str) -> int:
         """The position of the column that the user named."""
@@ -122,11 +126,6 @@ class Sheet(Text):
             if column < len(row) and cells.is_number(row[column]):
                 return False
         return bool(self.peek(column))
-
-    def is_worded(self, column: int) -> bool:
-        """Whether the first rows hold more text than numbers in this column."""
-        present = self.peek(column)
-        return 2 * sum(map(cells.is_number, present)) < len(present)
 
     def is_name(self, column: int) -> bool:
         """Whether the header has a word above this column of numbers."""
@@ -179,7 +178,7 @@ class Sheet(Text):
         )
         first, empty = self._start + 1, True
         # Numbers are fastest in blocks that fit the cache; ids recur, and each block hashes anew.
-        blocks = self.blocks_after(self._start, 2 if len(numbers) > 2 else 12)
+        blocks = self._body(2 if len(numbers) > 2 else 12)
         try:
             for rows, n_lines in map_ahead(parse, blocks):
                 rows.lines += first
@@ -230,19 +229,26 @@ class Sheet(Text):
             place = self.place(text.index[error.position], column)
             raise InputError(f"{self.name}, {place}: {error.advice(self.flags)}") from None
 
-    def _cells(self, line: int) -> list[str]:
-        if (key := (line, self.separator)) not in self._split:
-            self._split[key] = self.split(self._lines[line])
-        return self._split[key]
+    def _body(self, scale: int) -> Iterator[bytes]:
+        skip = self._start
+        for block in self.blocks(scale):
+            if skip:
+                *skipped, block = block.split(b"\n", skip)
+                skip -= len(skipped)
+            if end := self._end and self._end.search(b"\n" + block):
+                yield block[: end.start()] or b"\n"
+                return
+            if block:
+                yield block
 
     def _first_lines(self) -> list[str]:
         lines: list[str] = []
         rows = size = 0
-        for line in (line for block in self.blocks(HEAD_BYTES) for line in io.BytesIO(block)):
+        for line in (line for block in self.blocks(0.25) for line in io.BytesIO(block)):
             lines.append(self.decode(line[:-1]))
             if line.strip() and not _is_comment(lines[-1]):
                 rows, size = rows + 1, size + len(line)
-            if rows >= _HEAD_LINES or (rows >= 6 and size > HEAD_BYTES):
+            if rows >= _HEAD_LINES or (rows >= 6 and size > _HEAD_BYTES):
                 break
             if len(lines) > MAX_COMMENT_LINES:
                 raise InputError(
@@ -252,12 +258,6 @@ class Sheet(Text):
         if not any(line.strip(' \t,;"') for line in lines):
             raise InputError(f"{self.name} is empty. Export or download it again.")
         return lines
-
-    @cached_property
-    def _candidates(self) -> list[int]:
-        """The lines that could be the header or a row."""
-        filled = [i for i, line in enumerate(self._lines) if line.strip(' \t,;"')]
-        return [i for i in filled if not _is_comment(self._lines[i])] or filled[-1:]
 
     def _find_separator(self, spaces: bool) -> str:
         lines = [self._lines[i] for i in self._candidates]
@@ -282,12 +282,12 @@ class Sheet(Text):
         return present[0] if present else "\t"
 
     def _find_header(self) -> int:
-        rows = {i: self._cells(i) for i in self._candidates}
+        rows = {i: self.top[i] for i in self._candidates}
         width = Counter(len(_trimmed(row)) for row in rows.values()).most_common(1)[0][0]
         line = next((i for i, row in rows.items() if _could_head(row, width)), min(rows))
         # One comment line as wide as the table is its header; several are something else.
         comments = [i for i in range(line)[-50:] if self._lines[i].lstrip('"').startswith("#")]
-        wide = [i for i in comments if len(_trimmed(self.split(self._lines[i]))) >= max(width, 2)]
+        wide = [i for i in comments if len(_trimmed(self.top[i])) >= max(width, 2)]
         is_last = len(wide) == 1 and wide == comments[-1:]
         return wide[0] if is_last and self._is_like_next(line, rows) else line
 
@@ -300,18 +300,15 @@ class Sheet(Text):
         return self.separator != " " and 2 * names <= len(above)
 
 
-def _is_comment(line: str) -> bool:
-    return line.lstrip('" ').startswith((*COMMENT, "^", "sep="))
-
-
 def _could_head(row: list[str], width: int) -> bool:
     """Whether a row is too full to be a title. Its corner may be blank."""
     named = sum(map(bool, row[1:])) + 1
     return 2 * named > width or (named > 2 and len(row) >= width)
 
 
-def _is_remark(row: list[str]) -> bool:
-    return row[0].startswith(COMMENT) and not any(row[1:])
+def _is_row(row: list[str]) -> bool:
+    """Whether a line holds more than a remark in its first cell."""
+    return any(row[1:]) or (any(row) and not row[0].startswith(COMMENT))
 
 
 def _trimmed(row: list[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """Tables of measurements and genotypes.
 
-`formats` picks the reader, which gives a `Grid`: the table as it lies in the file. `reading` then
-orients it, settles its ids and hands it to `preparation`.
+`formats` picks the reader, which gives a `Grid`: the table as it lies in the file. For a sheet,
+`columns` finds the ids and values by one of the `layouts`, and `cleaning` reads them. `reading`
+then orients it, settles its ids and hands it to `preparation`.
 """
 
 from isn_dask.io.tables.orientation import OrientationError

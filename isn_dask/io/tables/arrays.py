@@ -1,13 +1,12 @@
 """Tables that are binary already: Parquet, AnnData, Zarr and objects in memory."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import xarray as xr
 
 from isn_dask.errors import InputError, require
@@ -15,19 +14,22 @@ from isn_dask.io import files
 from isn_dask.io.files import option
 from isn_dask.io.ids import as_index, numbered
 from isn_dask.io.locations import Location, shown
-from isn_dask.io.sheets import cells
+from isn_dask.io.tables.cleaning import from_sheet
+from isn_dask.io.tables.columns import recognise
+from isn_dask.io.tables.doubts import question
 from isn_dask.io.tables.grids import PIECE_VALUES, Grid, Piece
-from isn_dask.io.tables.layouts import NO_SAMPLE
-from isn_dask.notes import counted, note, some
+from isn_dask.notes import some
 from isn_dask.schema import FEATURE, SAMPLE, as_samples
 
 
-def from_object(table: Any, layer: str | None) -> Grid:
+def from_object(table: Any, layer: str | None, id_column: str | None) -> Grid:
     """An AnnData, a sparse matrix, or anything that `as_samples` takes; repeated ids may stay."""
     name = "The table"
     if hasattr(table, "obs_names"):
-        matrix = table.X if layer is None else table.layers[_layer(table.layers, layer, name)]
-        return _from_matrix(name, "AnnData", matrix, table.obs_names, table.var_names)
+        raw = {} if table.raw is None else {"X": table.raw.X, "var": table.raw.var}
+        parts = {key: getattr(table, key) for key in ("X", "layers", "obs", "var")}
+        return _from_anndata(parts | {"raw": raw}, name, layer, id_column)
+    files.refuse_options("a table in memory", layer=layer, id_column=id_column)
     if hasattr(table, "tocsr"):
         return _from_matrix(name, "sparse matrix", table.tocsr(), *map(range, table.shape))
     if isinstance(table, pd.DataFrame) and not (table.index.is_unique and table.columns.is_unique):
@@ -49,17 +51,17 @@ def from_labelled(data: xr.DataArray, name: str, format: str) -> Grid:
     )
 
 
-def from_h5ad(path: Location, layer: str | None) -> Grid:
+def from_h5ad(path: Location, layer: str | None, id_column: str | None) -> Grid:
     """An AnnData file, of which only the ids and one matrix are read."""
     h5py = require("h5py", extra="anndata")
     with ExitStack() as stack, files.reading(path, damage=(KeyError, TypeError)):
         root = stack.enter_context(h5py.File(stack.enter_context(files.open_seekable(path))))
-        grid = _from_anndata_group(root, shown(path), layer)
+        grid = _from_anndata(root, shown(path), layer, id_column)
         grid.pieces = _guarded(grid.pieces, path, stack.pop_all())
     return grid
 
 
-def from_zarr(path: Location, layer: str | None) -> Grid:
+def from_zarr(path: Location, layer: str | None, id_column: str | None) -> Grid:
     """A Zarr group that AnnData or xarray wrote."""
     import zarr
 
@@ -70,10 +72,11 @@ def from_zarr(path: Location, layer: str | None) -> Grid:
         raise InputError(f"{name} is a folder, but no Zarr group. Name a file in it.") from None
     with files.reading(path, damage=(KeyError, ValueError)):
         if root.attrs.get("encoding-type") == "anndata":
-            grid = _from_anndata_group(root, name, layer)
+            grid = _from_anndata(root, name, layer, id_column)
             grid.pieces = _guarded(grid.pieces, path, ExitStack())
             return grid
         dataset = xr.open_zarr(files.address(path), consolidated=False)
+    files.refuse_options(name, id_column=id_column)
     tables = [str(key) for key, variable in dataset.data_vars.items() if variable.ndim == 2]
     data = dataset[_layer(tables, tables[0] if layer is None and len(tables) == 1 else layer, name)]
     grid = from_labelled(as_samples(data), name, "Zarr")
@@ -82,85 +85,83 @@ def from_zarr(path: Location, layer: str | None) -> Grid:
     return grid
 
 
-def from_parquet(path: Location, id_column: str | None) -> Grid:
-    """A Parquet table, read a few columns at a time, since that is how it is stored."""
-    import pyarrow.parquet
+def from_parquet(
+    path: Location,
+    rule: str | None,
+    id_column: str | None,
+    columns: Sequence[str] | None,
+    pivot: Sequence[str] | None,
+) -> Grid:
+    """A Parquet table. A plain one is read a few columns at a time, as it is stored."""
+    from isn_dask.io.sheets.parquet import Parquet
 
-    name = shown(path)
-    with ExitStack() as stack, files.reading(path, damage=(pa.ArrowException,)):
-        file = pyarrow.parquet.ParquetFile(stack.enter_context(files.open_seekable(path)))
-        schema, height = file.schema_arrow, file.metadata.num_rows
-        numeric = [field.name for field in schema if _is_numeric(field.type)]
-        text = [field.name for field in schema if not _is_numeric(field.type)]
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
-        index = [column for column in index if isinstance(column, str)]
-        ids = id_column or next(iter([c for c in index if c in text] + text + index), None)
-        if ids != "none" and ids not in schema.names:
-            raise InputError(
-                f"{name} has no such column of ids among {some(schema.names)}. Name one as "
-                f"{option('id_column')}, or give 'none' to number the rows."
-            )
-        if len(set(schema.names)) < len(schema):
-            repeated = pd.Index(schema.names)[pd.Index(schema.names).duplicated()]
-            raise InputError(f"{name} has several columns named {some(repeated)}. Rename them.")
-        rows = numbered(height)
-        if ids != "none":
-            column = file.read([ids], use_pandas_metadata=False)[0]
-            if column.null_count:
-                row = column.is_null().index(True).as_py() + 1
-                raise InputError(f"{name}: row {row:,} has no id in {ids!r}. Name or remove it.")
-            rows = as_index(column.to_pylist())
-        skip = {ids, *index}
-        values = [c for c in numeric if c not in skip and not re.fullmatch(NO_SAMPLE, cells.key(c))]
-        if others := sorted(set(schema.names) - skip - set(values)):
-            note(
-                f"{name}: left out {counted(len(others), 'column')} of annotation: {some(others)}."
-            )
-        is_single = all(
-            field.type == pa.float32() for field in schema if field.name not in {*skip, *others}
-        )
-        dtype = np.float32 if is_single else np.float64
+    table = Parquet(path)
+    found = recognise(table, id_column, columns, pivot)
+    if found.samples or found.layout.flags or len(found.ids) > 1:
+        return from_sheet(table, found, "keep", rule)
+    rows = as_index(table.frame(found.ids).iloc[:, 0]) if found.ids else numbered(table.height)
+    if "" in rows:
+        raise InputError(f"{table.name}: row {(rows == '').argmax() + 1:,} has no id. Name it.")
+    names, labels = [table.header[c] for c in found.values], as_index(found.values.values())
+    is_single = all(table.schema.field(column).type == "float32" for column in found.values)
 
-        def pieces() -> Iterator[Piece]:
-            step = min(2_000, max(1, PIECE_VALUES // max(1, height)))
-            for start in range(0, len(values), step):
-                table = file.read(values[start : start + step], use_pandas_metadata=False)
-                yield table.column_names, np.array([c.to_numpy() for c in table.columns], dtype)
+    def pieces() -> Iterator[Piece]:
+        step, dtype = min(2_000, max(1, PIECE_VALUES // max(1, len(rows)))), "df"[is_single]
+        with table.open() as file:
+            for at in range(0, len(names), step):
+                part = file.read(names[at : at + step], use_pandas_metadata=False)
+                yield labels[at : at + step], np.array([c.to_numpy() for c in part.columns], dtype)
 
-        guarded = _guarded(pieces(), path, stack.pop_all())
-    return Grid(name, rows, guarded, corner=ids or "", by_column=True)
-
-
-def _is_numeric(kind: pa.DataType) -> bool:
-    checks = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
-    return any(check(kind) for check in checks)
+    layout, corner = found.layout, table.header[found.ids[0]] if found.ids else ""
+    grid = Grid(table.name, rows, pieces(), layout.name, layout.samples_in, corner, by_column=True)
+    grid.question = None if found.is_settled else partial(question, table.name, labels, None)
+    return grid
 
 
 def _layer(present: Any, layer: str | None, name: str) -> str:
     if layer is None or layer not in present:
         raise InputError(
-            f"{name} has {some(list(present)) or 'no tables'} to choose from"
-            f"{'' if layer is None else f', but no {layer!r}'}. Name one as {option('layer')}."
+            f"{name} has no {'single table' if layer is None else f'layer {layer!r}'}. The "
+            f"choices for {option('layer')} are: {some(list(present)) or 'none'}."
         )
     return layer
 
 
-def _from_anndata_group(root: Any, name: str, layer: str | None) -> Grid:
+def _from_anndata(root: Any, name: str, layer: str | None, id_column: str | None) -> Grid:
     # By AnnData's layout on disk: its own partial reads break with each change in SciPy.
-    if layer is None and "X" in root:
-        matrix = root["X"]
+    raw, layers = root.get("raw"), dict.fromkeys(root.get("layers", ()), root)
+    layers = ({"raw": raw} if hasattr(raw, "keys") and "X" in raw else {}) | layers
+    matrix, group = root.get("X") if layer is None else None, root
+    if matrix is None:
+        group = layers[_layer(layers, layer, name)]
+        matrix = raw["X"] if group is raw else root["layers"][layer]
+    obs, var = root["obs"], group["var"]
+    if id_column and id_column not in var and id_column not in obs:
+        raise InputError(f"{name} has no {option('id_column')} among {some([*var, *obs], 12)}.")
+    key = (None, id_column) if id_column and id_column in var else (id_column, None)
+    matrix = matrix if hasattr(matrix, "shape") else _Sparse(matrix)
+    return _from_matrix(name, "AnnData", matrix, _ids(obs, key[0]), _ids(var, key[1]))
+
+
+def _ids(frame: Any, column: str | None) -> np.ndarray:
+    """A column of `obs` or `var`, with the index in its gaps; or the index."""
+    if isinstance(frame, pd.DataFrame):
+        ids = np.asarray(frame.index if column is None else frame[column], object)
     else:
-        layers = root.get("layers", {})
-        matrix = layers[_layer(layers, layer, name)]
-    ids = (_strings(root[axis][root[axis].attrs["_index"]]) for axis in ("obs", "var"))
-    return _from_matrix(
-        name, "AnnData", matrix if hasattr(matrix, "shape") else _Sparse(matrix), *ids
-    )
+        ids = _stored(frame[column or frame.attrs["_index"]])
+    return np.where(pd.isna(ids), _ids(frame, None), ids) if column else ids
 
 
-def _strings(stored: Any) -> list[str]:
-    items = (stored if hasattr(stored, "shape") else stored["values"])[:].tolist()
-    return [item.decode() if isinstance(item, bytes) else item for item in items]
+def _stored(column: Any) -> np.ndarray:
+    if "categories" in column.attrs:  # before AnnData 0.8
+        return np.append(_stored(column.parent[column.attrs["categories"]]), None)[column[:]]
+    if hasattr(column, "shape"):
+        return np.array(
+            [x.decode() if isinstance(x, bytes) else x for x in column[:].tolist()], "O"
+        )
+    if "codes" in column:
+        return np.append(_stored(column["categories"]), None)[column["codes"][:]]
+    return np.where(column["mask"][:], None, _stored(column["values"]))
 
 
 class _Sparse:
@@ -186,8 +187,6 @@ class _Sparse:
 
 def _from_matrix(name: str, format: str, matrix: Any, rows: Any, columns: Any) -> Grid:
     """Anything that can be sliced, dense or sparse, along the axis that it is stored by."""
-    if matrix is None:
-        raise InputError(f"{name} has no X. Name a {option('layer')}.")
     by_column = getattr(matrix, "format", None) == "csc"
     along, across = map(as_index, (columns, rows) if by_column else (rows, columns))
     dtype = np.float32 if matrix.dtype == np.float32 else np.float64
@@ -204,5 +203,5 @@ def _from_matrix(name: str, format: str, matrix: Any, rows: Any, columns: Any) -
 
 
 def _guarded(pieces: Iterator[Piece], path: Location, opened: ExitStack) -> Iterator[Piece]:
-    with opened, files.reading(path, damage=(pa.ArrowException, ValueError, RuntimeError)):
+    with opened, files.reading(path, damage=(ValueError, RuntimeError)):
         yield from pieces

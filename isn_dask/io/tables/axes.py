@@ -72,7 +72,8 @@ class Axis:
         raise InputError(
             f"{where} has {counted(len(repeated), f'repeated {kind} id')}: {some(repeated)} (the "
             f"first comes from the {kind}s {origin}). Remove or rename them, or set "
-            f"{option(f'merge_{kind}s')} to one of {', '.join(MERGE_RULES)}."
+            f"{option(f'merge_{kind}s')} to one of {', '.join(MERGE_RULES)}. A table with a row "
+            f"for each value needs {option('pivot')}."
         )
 
     def apply(self, values: Any, axis: int) -> Any:

@@ -6,41 +6,44 @@ from typing import Any
 from isn_dask.io import files, stores
 from isn_dask.io.locations import shown
 from isn_dask.io.sheets import Sheet
-from isn_dask.io.tables import arrays, calls, grids, layouts, plink, vcf
+from isn_dask.io.tables import arrays, calls, plink, vcf
+from isn_dask.io.tables.cleaning import from_sheet
+from isn_dask.io.tables.columns import recognise
 from isn_dask.io.tables.grids import Grid
 
 
-def open_grid(
-    path: Any,
-    *,
-    id_column: str | None,
-    layer: str | None,
-    sample_titles: bool,
-    excel_dates: str | None,
-    genotypes: bool | None,
-    **text: Any,
-) -> Grid:
-    """The grid of any table. The options are those of `read_samples`."""
-    if not isinstance(path, str | os.PathLike):
-        grid = arrays.from_object(path, layer)
+def open_grid(path: Any, genotypes: bool | None, rule: str | None, **options: Any) -> Grid:
+    """The grid of any table. The options are those of `read_samples`; `rule` merges repeats."""
+    is_file = isinstance(path, str | os.PathLike)
+    name, suffix = (shown(path), files.suffix(path)) if is_file else ("a table in memory", "")
+
+    def only(*names: str) -> list[Any]:
+        files.refuse_options(name, **{key: options[key] for key in options if key not in names})
+        return [options[key] for key in names]
+
+    if not is_file:
+        grid = arrays.from_object(path, *only("layer", "id_column"))
     elif files.is_folder(path):
         if stores.store_kind(path) is None:
-            grid = arrays.from_zarr(path, layer)
+            grid = arrays.from_zarr(path, *only("layer", "id_column"))
         else:
-            grid = arrays.from_labelled(stores.open_samples(path), shown(path), "store")
+            only()
+            grid = arrays.from_labelled(stores.open_samples(path), name, "store")
             grid.is_fixed = True
-    elif (suffix := files.suffix(path)) in (".bed", ".bim", ".fam"):
-        return plink.from_bed(path)
-    elif suffix in (".vcf", ".bcf"):
-        return vcf.from_vcf(path)
+    elif suffix in (".bed", ".bim", ".fam", ".vcf", ".bcf"):
+        only()
+        return vcf.from_vcf(path) if suffix in (".vcf", ".bcf") else plink.from_bed(path)
     elif suffix == ".h5ad":
-        grid = arrays.from_h5ad(path, layer)
+        grid = arrays.from_h5ad(path, *only("layer", "id_column"))
     elif suffix in files.PARQUET:
-        grid = arrays.from_parquet(path, id_column)
+        grid = arrays.from_parquet(path, rule, *only("id_column", "columns", "pivot"))
     else:
-        sheet = Sheet(path, **text)
-        if raw := plink.from_raw(sheet):
-            return raw
-        layout = layouts.recognise(sheet, id_column, sample_titles)
-        grid = grids.from_sheet(sheet, layout, excel_dates)
+        sheet = Sheet(path, **{key: options.pop(key) for key in ("encoding", "decimal", "sheet")})
+        if text_calls := plink.from_text(sheet):
+            only()
+            return text_calls
+        found = recognise(sheet, *(options.pop(key) for key in ("id_column", "columns", "pivot")))
+        if found.about and options.pop("sample_titles"):
+            found.values = dict(zip(found.values, found.about["title"], strict=True))
+        grid = from_sheet(sheet, found, *only("excel_dates"), rule)
     return calls.as_calls(grid, genotypes)

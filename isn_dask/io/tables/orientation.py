@@ -36,10 +36,10 @@ def samples_are_rows(
     where, reason = _decide(grid, rows, columns, samples_in, sample_hints, feature_hints)
     samples, features = (rows, columns) if where == "rows" else (columns, rows)
     how = "" if grid.is_fixed else f", with samples in {where} {reason}"
-    note(
-        f"{grid.name}: {counted(len(samples), 'sample')} × "
-        f"{counted(len(features), 'feature')}{how}."
-    )
+    if grid.question:
+        grid.question(where == "columns")
+    size = f"{counted(len(samples), 'sample')} × {counted(len(features), 'feature')}"
+    note(f"{grid.name}: {size}{how}. The samples run from {samples[0]!r} to {samples[-1]!r}.")
     return (where == "rows") != grid.by_column
 
 

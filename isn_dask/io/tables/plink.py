@@ -1,8 +1,10 @@
-"""PLINK's genotypes: .bed with its .bim and .fam, read lazily, and .raw."""
+"""PLINK's genotypes: .bed with its .bim and .fam, read lazily, and .raw and .traw."""
 
 import tempfile
 from collections.abc import Iterator
+from itertools import chain, repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,11 @@ from isn_dask.blocks.lazy import from_blocks
 from isn_dask.blocks.matrices import Blocks, Index, as_array, digest
 from isn_dask.errors import InputError, require
 from isn_dask.io import files
-from isn_dask.io.ids import as_index
+from isn_dask.io.ids import as_index, family_ids
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.sheets import Sheet
 from isn_dask.io.tables.calls import CHROM, COUNTED, GENOTYPES, KIND, OTHER, POSITION, SnpNames
 from isn_dask.io.tables.grids import Grid, Piece
-from isn_dask.notes import note
 
 _MAGIC = b"\x6c\x1b\x01"
 _BLOCK_VALUES = 8_000_000
@@ -35,19 +36,20 @@ def from_bed(path: Location) -> Grid:
                 f"{shown(bed)} is not a SNP-major PLINK file. Write it again with plink "
                 "--make-bed; a BED file of gene positions goes to `snp_sets` (--genes)."
             )
-    people, snps = _six_columns(fam, [0, 1], []), _six_columns(bim, [0, 1, 4, 5], [3])
-    positions, name = snps[3].fillna(0).to_numpy(np.int64), SnpNames()
-    chrom, ids, first, second = (snps[column].to_numpy(object) for column in (0, 1, 4, 5))
-    names = as_index(map(name, ids, chrom, positions.tolist(), second, first))
-    name.report(shown(bim))
-    coords = {CHROM: chrom, POSITION: positions, COUNTED: first, OTHER: second}
-    samples = _sample_ids(people[0].to_numpy(object), people[1].to_numpy(object), shown(fam))
+    people = _six_columns(fam, [0, 1], [])
+    names, coords = _sites(_six_columns(bim, [0, 1, 4, 5], [3]), shown(bim))
+    samples = family_ids(people[0], people[1], shown(fam))
     pieces = iter([(samples, from_blocks(_Bed(bed, len(samples), len(names))))])
     return _grid(shown(bed), names, pieces, coords)
 
 
-def from_raw(sheet: Sheet) -> Grid | None:
-    """What `plink --recode A` writes, if `sheet` is that."""
+def from_text(sheet: Sheet) -> Grid | None:
+    """What `plink --recode A` or `A-transpose` writes, if `sheet` is that."""
+    if sheet.keys[:6] == ["chr", "snp", "cm", "pos", "counted", "alt"]:
+        names, coords = _sites(sheet.frame([0, 1, 4, 5], [3]), sheet.name)
+        values = (rows.values.astype("f4") for rows in sheet.read([], range(6, len(sheet.header))))
+        blocks = zip(chain([names], repeat(())), values, strict=False)
+        return _grid(sheet.name, as_index(sheet.header[6:]), blocks, coords, "columns")
     if sheet.keys[:6] != ["fid", "iid", "pat", "mat", "sex", "phenotype"]:
         return None
     # --recode AD adds a column for dominance, and include-alt the other allele in brackets.
@@ -57,7 +59,7 @@ def from_raw(sheet: Sheet) -> Grid | None:
 
     def pieces() -> Iterator[Piece]:
         people = sheet.frame([0, 1]) if len(set(sheet.peek(0))) > 1 else None
-        ids = None if people is None else _sample_ids(people[0], people[1], sheet.name)
+        ids = None if people is None else family_ids(people[0], people[1], sheet.name)
         start = 0
         for rows in sheet.read([1], columns):
             stop = start + len(rows.lines)
@@ -67,12 +69,21 @@ def from_raw(sheet: Sheet) -> Grid | None:
     return _grid(sheet.name, as_index(part[0] for part in parts), pieces(), {COUNTED: alleles})
 
 
+def _sites(snps: pd.DataFrame, where: str) -> tuple[pd.Index, dict[str, np.ndarray]]:
+    """The ids and the coordinates in the columns of a .bim."""
+    positions, name = snps[3].fillna(0).to_numpy(np.int64), SnpNames()
+    chrom, ids, first, second = (snps[column].to_numpy(object) for column in (0, 1, 4, 5))
+    names = as_index(map(name, ids, chrom, positions.tolist(), second, first))
+    name.report(where)
+    return names, {CHROM: chrom, POSITION: positions, COUNTED: first, OTHER: second}
+
+
 def _grid(
-    name: str, snps: pd.Index, pieces: Iterator[Piece], coords: dict[str, np.ndarray]
+    name: str, ids: pd.Index, pieces: Iterator[Piece], snps: dict[str, Any], where: str = "rows"
 ) -> Grid:
-    across = {key: (False, values) for key, values in coords.items()}
+    coords = {key: (where == "columns", values) for key, values in snps.items()}
     attrs = {KIND: GENOTYPES}
-    return Grid(name, snps, pieces, "PLINK", "rows", is_fixed=True, coords=across, attrs=attrs)
+    return Grid(name, ids, pieces, "PLINK", where, is_fixed=True, coords=coords, attrs=attrs)
 
 
 def _six_columns(path: str, text: list[int], numbers: list[int]) -> pd.DataFrame:
@@ -84,13 +95,6 @@ def _six_columns(path: str, text: list[int], numbers: list[int]) -> pd.DataFrame
             "with plink --make-bed."
         )
     return sheet.frame(text, numbers)
-
-
-def _sample_ids(families: np.ndarray, people: np.ndarray, where: str) -> pd.Index:
-    if (ids := as_index(people)).is_unique:
-        return ids
-    note(f"{where}: ids recur across families, so samples are named FID_IID.")
-    return as_index(map("_".join, zip(families, people, strict=True)))
 
 
 class _Bed(Blocks):

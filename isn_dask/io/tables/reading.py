@@ -1,6 +1,6 @@
 """Reading a table of measurements, whatever its format, as samples × features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,9 @@ import xarray as xr
 
 from isn_dask.blocks.lazy import from_blocks
 from isn_dask.errors import InputError
-from isn_dask.io.files import option
+from isn_dask.io.barcodes import cut_barcodes, of_one_type
 from isn_dask.io.id_maps import IdMap, translate
-from isn_dask.io.ids import as_index, cut_barcodes, respelled
+from isn_dask.io.ids import as_index, respelled
 from isn_dask.io.locations import Location
 from isn_dask.io.tables.axes import MERGE_RULES, Axis
 from isn_dask.io.tables.calls import GENOTYPES, KIND
@@ -22,6 +22,7 @@ from isn_dask.io.tables.orientation import samples_are_rows
 from isn_dask.io.tables.preparation import listed, prepare_alike
 from isn_dask.io.tables.spill import Spilled
 from isn_dask.notes import counted, note, recording, some
+from isn_dask.options import one_of
 from isn_dask.schema import FEATURE, NOTES, SAMPLE
 
 
@@ -32,6 +33,8 @@ def read_samples(
     sample_hints: Iterable[str] = (),
     feature_hints: Iterable[str] = (),
     id_column: str | None = None,
+    columns: Sequence[str] | None = None,
+    pivot: Sequence[str] | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -40,6 +43,7 @@ def read_samples(
     genotypes: bool | None = None,
     sample_titles: bool = False,
     barcodes: str | None = None,
+    sample_type: str | None = None,
     feature_map: IdMap | None = None,
     merge_features: str | None = None,
     merge_samples: str | None = None,
@@ -61,31 +65,40 @@ def read_samples(
             corner cell that names a kind of feature; else `OrientationError` is raised.
         sample_hints, feature_hints: Ids known from other inputs.
         id_column: The column that names the rows, or "none" to number them.
+        columns: Names, or patterns with *, of the columns to keep or, after "!", to drop.
+        pivot: The columns of samples, features and values in a table with a row for each value.
         encoding, decimal: Of a text file; UTF-8, and the mark that its numbers show.
         sheet, layer: The sheet of a workbook; the layer of an AnnData or variable of a Zarr group.
         excel_dates: "restore" or "keep" gene symbols that Excel has turned into dates.
         genotypes: Whether a plain table holds allele counts, with -9 for a missing call. By
             default its ids and values show it.
         sample_titles: Name the samples of a GEO series by their titles, not their GSM numbers.
-        barcodes: "sample" or "patient" cuts TCGA barcodes to 15 or 12 characters.
+        barcodes: "sample" or "patient" cuts TCGA barcodes to 15 or 12 characters. A patient keeps
+            the primary tumour, or else another.
+        sample_type: Keeps the TCGA samples that are "tumour", "primary", "recurrent",
+            "metastatic" or "normal", or that have a code such as "01".
         feature_map: An id map that renames the features; those that it lacks are dropped.
         merge_features, merge_samples: "mean", "median", "sum", "max" or "first", for repeated ids.
         normalize, features, log, batch, top_variable: As in `prepare`, applied last.
         batch_column: The column of batches, if the file `batch` has several.
         spill: A scratch file in which to keep the values, which are then returned lazily.
     """
-    _check_choice("samples_in", samples_in, ("rows", "columns"))
-    _check_choice("merge_features", merge_features, MERGE_RULES)
-    _check_choice("merge_samples", merge_samples, MERGE_RULES)
+    one_of("samples_in", samples_in or "rows", ("rows", "columns"))
+    one_of("merge_features", merge_features or "mean", MERGE_RULES)
+    one_of("merge_samples", merge_samples or "mean", MERGE_RULES)
+    one_of("excel_dates", excel_dates or "keep", ("restore", "keep"))
     sample_hints, feature_hints = as_index(sample_hints), as_index(feature_hints)
     with recording() as notes:
         grid = open_grid(
             path,
+            genotypes,
+            merge_features or merge_samples,
             id_column=id_column,
+            columns=columns,
+            pivot=pivot,
             layer=layer,
             sample_titles=sample_titles,
             excel_dates=excel_dates,
-            genotypes=genotypes,
             encoding=encoding,
             decimal=decimal,
             sheet=sheet,
@@ -94,7 +107,8 @@ def read_samples(
         in_rows = samples_are_rows(grid, rows, samples_in, sample_hints, feature_hints)
         sample_ids, feature_ids = (rows, grid.columns) if in_rows else (grid.columns, rows)
         cut = cut_barcodes(sample_ids, barcodes, grid.name) if barcodes else sample_ids
-        samples = Axis.whole(cut, merge_samples)
+        kept = of_one_type(sample_ids, grid.name, sample_type, barcodes, bool(merge_samples))
+        samples = Axis.whole(cut, merge_samples).where(kept)
         chosen = _renamed(feature_ids, feature_map, feature_hints, merge_features, grid.name)
         if features is not None and not normalize:  # which needs them all
             chosen = chosen.where(listed(chosen.ids, features, grid.name))
@@ -128,11 +142,6 @@ def read_genotypes(path: Any, **options: Any) -> xr.DataArray:
     are those of `read_samples`.
     """
     return read_samples(path, **{"genotypes": True, **options})
-
-
-def _check_choice(name: str, value: str | None, choices: tuple[str, ...]) -> None:
-    if value is not None and value not in choices:
-        raise InputError(f"{option(name)} must be one of {some(choices)}, not {value!r}.")
 
 
 def _renamed(

@@ -1,0 +1,161 @@
+"""The grid of a sheet: its rows named, those that do not count dropped, and long tables pivoted."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from isn_dask.errors import InputError
+from isn_dask.io.files import option
+from isn_dask.io.ids import as_index, fitting, numbered
+from isn_dask.io.sheets import Rows, Sheet, cells
+from isn_dask.io.tables.columns import Columns
+from isn_dask.io.tables.doubts import question
+from isn_dask.io.tables.excel_dates import DATE, undated
+from isn_dask.io.tables.grids import Grid, check_room
+from isn_dask.notes import counted, note, some
+
+# What counting tools, search engines and spreadsheets add to a table.
+_NO_DATA = (
+    r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|(CON|REV)__.+|"
+    r"N_(unmapped|multimapping|noFeature|ambiguous)|(Grand )?(Totals?|TOTALS?|totals?|Sum):?"
+)
+_RUN = re.compile(r"(?:.*[/\\])?(.+?)(?:\.(?:[bs]am|cram|raw|d|mzml|wiff|dia|htrms))+", re.I)
+_MOST_Q = 0.01
+
+
+def from_sheet(sheet: Sheet, found: Columns, excel_dates: str | None, rule: str | None) -> Grid:
+    """The grid of a sheet. `rule` merges the values that a long table has for one cell."""
+    layout, labels, at = found.layout, list(found.values.values()), list(found.values)
+    parts = _named_rows(sheet, found, excel_dates)
+    if found.samples:
+        return _pivoted(sheet, found, parts, rule)
+    if "" in labels:
+        raise InputError(
+            f"{sheet.name}: column {at[labels.index('')] + 1} has values but no name in the "
+            "header. Name it, and keep to a single row of names."
+        )
+    names = np.array(_runs(labels) if layout.name else labels, dtype=object)
+    names = as_index(undated(sheet, names, len(sheet.above) + 1, at, excel_dates))
+    ids, first = next(parts)  # copied below, since Arrow's memory is read-only
+    pieces = chain([(ids, first.values.copy())], ((ids, rows.values) for ids, rows in parts))
+    corner = sheet.header[found.ids[0]] if found.ids else ""
+    grid = Grid(sheet.name, names, pieces, layout.name, layout.samples_in, corner)
+    grid.coords = {key: (False, known) for key, known in found.about.items()}
+    if not found.is_settled:
+        grid.question = partial(question, sheet.name, names, first.values[:200].copy())
+    return grid
+
+
+def _runs(labels: list[str]) -> list[str]:
+    """Samples that are named by their files lose the folder and extension, unless they collide."""
+    short = [match[1] for match in map(_RUN.fullmatch, labels) if match]
+    return short if len(set(short)) == len(labels) else labels
+
+
+def _named_rows(
+    sheet: Sheet, found: Columns, excel_dates: str | None
+) -> Iterator[tuple[np.ndarray, Rows]]:
+    """The rows that count, with their ids. A long table's samples are their first text."""
+    layout, numbers = found.layout, list(found.values)
+    flags = {c: marks for name, marks in layout.flags.items() for c in sheet.find(name)}
+    flags |= {c: f"{_NO_DATA}|{flags.get(c, _NO_DATA)}" for c in found.ids[:1]}
+    text = list(dict.fromkeys([*found.samples, *found.ids, *flags, *found.unsure]))
+    height, lists, q_values = 0, sheet.find(layout.lists), sheet.find(layout.q_values)
+    dropped: list[str] = []
+    renamed: list[str] = []
+    for rows in sheet.read(text, numbers + q_values):
+        columns = dict(zip(text, rows.text, strict=True))
+        for column in found.unsure:
+            _check_text(sheet, rows.lines, column, columns[column])
+        keep = ~(rows.values[:, len(numbers) :] > _MOST_Q).any(axis=1)
+        for column, marks in flags.items():
+            keep &= ~fitting(columns[column].dictionary, re.compile(marks))[columns[column].indices]
+        ids = numbered(len(keep), height).to_numpy() if not found.ids else None
+        for column in found.ids:
+            if ids is not None and not (blank := (ids == "") | (ids == "NA")).any():
+                break
+            names = columns[column].dictionary
+            names = pc.replace_substring_regex(names, r"\s*;.*", "") if column in lists else names
+            own = names.to_numpy(False)[columns[column].indices]
+            if fitting(names, DATE).any():
+                own = undated(sheet, own, rows.lines, column, excel_dates)
+            renamed += [] if ids is None else own[blank & keep].tolist()
+            ids = own if ids is None else np.where(blank & (own != ""), own, ids)
+        assert ids is not None
+        height += len(ids)
+        dropped += ids[~keep].tolist()
+        ids, rows = ids[keep], rows.where(keep)
+        nameless = (ids == "") | (rows.strings(0) == "" if found.samples else False)
+        if nameless.any():
+            raise InputError(
+                f"{sheet.name}, {sheet.place(rows.lines[nameless][0], text[0])}: the row has no "
+                f"id. Name it, remove it, or take the ids from another {option('id_column')}."
+            )
+        rows.values = rows.values[:, : len(numbers)]
+        if layout.missing is not None:
+            rows.values = np.where(rows.values == layout.missing, np.nan, rows.values)
+        yield ids, rows
+    if found.height not in (None, height):
+        raise InputError(
+            f"{sheet.name} announces {found.height:,} rows but has {height:,}. Download it "
+            "again, or correct its second line."
+        )
+    kinds = "totals, decoys, contaminants, controls or the like" + " (q > 0.01)" * bool(q_values)
+    for ids, what in (
+        (dropped, f"dropped {{}} of {kinds}"),
+        (renamed, "renamed {} with a blank id"),
+    ):
+        if ids:
+            distinct = dict.fromkeys(ids)
+            note(f"{sheet.name}: {what.format(counted(len(ids), 'row'))}: {some(distinct)}.")
+
+
+def _check_text(sheet: Sheet, lines: np.ndarray, column: int, text: pa.DictionaryArray) -> None:
+    """Refuse to leave out a column that turns out to hold numbers."""
+    if number := next(filter(cells.is_number, text.dictionary.to_pylist()), None):
+        raise InputError(
+            f"{sheet.name}, {sheet.place(lines[text.to_pylist().index(number)], column)}: "
+            f"{number!r} is a number, but the column starts with text, "
+            f"{sheet.peek(column)[0][:40]!r}. Blank the text, or drop it with {option('columns')}."
+        )
+
+
+def _pivoted(
+    sheet: Sheet, found: Columns, parts: Iterator[tuple[np.ndarray, Rows]], rule: str | None
+) -> Grid:
+    samples: dict[str, int] = {}
+    features: dict[str, int] = {}
+
+    def places(ids: np.ndarray, known: dict[str, int]) -> np.ndarray:
+        codes, distinct = pd.factorize(ids)
+        return np.array([known.setdefault(name, len(known)) for name in distinct], np.int64)[codes]
+
+    def once(table: pd.DataFrame) -> pd.DataFrame:
+        # Search engines repeat a protein's value in the row of each of its precursors.
+        return table.drop_duplicates() if found.layout.missing is not None else table
+
+    tables = []
+    for ids, rows in parts:
+        cell = places(rows.strings(0), samples) << 32 | places(ids, features)
+        tables.append(once(pd.DataFrame({"cell": cell, "value": rows.values[:, 0]}).dropna()))
+    values = once(pd.concat(tables)).set_index("cell")["value"]
+    if len(twice := values.index[values.index.duplicated()].unique()):
+        example = f"{list(features)[twice[0] % 2**32]!r} in {list(samples)[twice[0] >> 32]!r}"
+        what = f"{sheet.name} has several values in {counted(len(twice), 'cell')}, as for {example}"
+        if rule is None:
+            raise InputError(
+                f"{what}. Set {option('merge_features')}, or name the features by another column."
+            )
+        note(f"{what}; merged them by {rule!r}.")
+        values = values.groupby(level=0).agg(rule)
+    check_room(sheet.name, 8 * len(samples) * len(features))
+    matrix = np.full((len(samples), len(features)), np.nan)
+    matrix[np.divmod(values.index.to_numpy(), 2**32)] = values
+    pieces = iter([(_runs(list(samples)), matrix)])
+    return Grid(sheet.name, as_index(features), pieces, "long", "rows", is_fixed=True)
