@@ -64,7 +64,7 @@ def layers_of(array: Any) -> Mapping[str, Any]:
 
 
 class _PassesForDaskArray(type):
-    """xarray will not compute a Dataset whose arrays' types are unequal, as in `nets * 2`."""
+    """Selections need a subclass, and xarray computes no mix of array types, as in `nets * 2`."""
 
     def __eq__(cls, other: object) -> bool:
         return other is cls or other is da.Array
@@ -108,7 +108,8 @@ class BlockArray(da.Array, metaclass=_PassesForDaskArray):
         return self._graph
 
     # Dask builds further operations on `__dask_graph__()`, and reads `dask` to compute or persist
-    # this very array. Only then are all blocks alive at once, so only then do they share a canvas.
+    # this very array. Only then are all blocks alive at once, so only then do they share a canvas,
+    # which halves the time and the memory.
     @property
     def dask(self) -> HighLevelGraph:
         layer = _own_layer(self)

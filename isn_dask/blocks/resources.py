@@ -70,14 +70,18 @@ def task_count(seconds: float) -> int:
 
 
 @cache
-def machine_memory() -> int:
-    """Physical memory, or less inside a container or a Slurm job."""
+def machine_memory(root: Path = Path("/")) -> int:
+    """Physical memory, or less inside a container or a Slurm job.
+
+    Dask's own reader sees only the top cgroup, and Slurm sets a job's limit further down.
+    """
     limits = [psutil.virtual_memory().total]
-    groups = Path("/proc/self/cgroup")
+    groups = root / "proc/self/cgroup"
     for line in groups.read_text().splitlines() if groups.exists() else ():
         _, controller, group = line.split(":", 2)
         name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)
         for folder in (Path(group), *Path(group).parents) if name else ():
             with suppress(OSError, ValueError):  # no such limit, or "max"
-                limits.append(int(Path(f"/sys/fs/cgroup/{controller}{folder}/{name}").read_text()))
+                path = root / f"sys/fs/cgroup/{controller}{folder}/{name}"
+                limits.append(int(path.read_text()))
     return min(limits)
