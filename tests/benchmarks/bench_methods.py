@@ -40,13 +40,15 @@ def corrcoef_for_each(n, p):
     return work
 
 
-def distances_with_gaps(n, p, metric):
+def compared_with_gaps(n, p, metric):
     import logging
 
     import isn_dask as isn
 
     logging.disable()
     data = _with_gaps(cohort(n, p), 0.2)
+    if metric == "pca":
+        return lambda: isn.pca(isn.networks(data, device="cpu"))
     return lambda: isn.distances(isn.networks(data, device="cpu"), metric=metric)
 
 
@@ -63,9 +65,9 @@ def sweet():
 
 def gaps():
     floor = measure(bare_products, 500, 199_900).scaled(10)
-    for metric in ("euclidean", "correlation"):
-        mine = measure(distances_with_gaps, 500, 2000, metric, repeats=1, warm_up=False)
-        work = f"Distances ({metric}), 500 × 2,000 with 20% missing"
+    for metric in ("pca", "euclidean", "correlation"):
+        mine = measure(compared_with_gaps, 500, 2000, metric, repeats=1, warm_up=False)
+        work = f"Comparing samples ({metric}), 500 × 2,000 with 20% missing"
         within(work, mine, "float32 `A @ A.T`, scaled", floor, 3)
 
 
