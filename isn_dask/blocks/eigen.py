@@ -18,17 +18,21 @@ def leading_eigenpairs(
     *,
     tolerance: float = 1e-9,
     guess: np.ndarray | None = None,
+    solve: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `count` largest eigenvalues, descending, and their unit eigenvectors as columns.
 
     `multiply(X)` returns X·A for row vectors X. This is block Lanczos: a block costs one pass over
     the matrix, as a single vector does, and it finds every copy of a repeated eigenvalue. ARPACK
     can miss those, and well-separated clusters produce exactly them. Columns of `guess` that lie
-    near the answer save steps.
+    near the answer save steps. So does `solve`, roughly X·(λI − A)⁻¹ for a λ just above the
+    largest eigenvalue, where those lie close together.
     """
     # BLAS's own threads stall these many small calls for seconds when the machine is busy.
     with one_blas_thread():
         if n > max(_DENSE_UP_TO, 8 * (count + 2)):
+            if solve:
+                return _block_davidson(multiply, solve, n, count, tolerance)
             return _block_lanczos(multiply, n, count, tolerance, guess)
         values, vectors = np.linalg.eigh(multiply(np.eye(n)))
         return values[::-1][:count], vectors[:, ::-1][:, :count]
@@ -80,6 +84,25 @@ def _block_lanczos(
         # The noise replaces directions that the matrix has annihilated.
         noise = 1e-16 * (np.abs(overlap).max() or 1.0) * rng.standard_normal(remainder.shape)
         block = _orthonormal((remainder + noise)[: n - len(basis)], basis)
+
+
+def _block_davidson(
+    multiply: Callable[[np.ndarray], np.ndarray],
+    solve: Callable[[np.ndarray], np.ndarray],
+    n: int,
+    count: int,
+    tolerance: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    basis = images = np.empty((0, n))
+    block = solve(np.random.default_rng(0).standard_normal((count + 2, n)))
+    while True:
+        block = _orthonormal(solve(block)[: n - len(basis)], basis)
+        basis, images = np.vstack([basis, block]), np.vstack([images, multiply(block)])
+        values, mixes = np.linalg.eigh(images @ basis.T)
+        values, mixes = values[::-1][: count + 2], mixes.T[::-1][: count + 2]
+        block = mixes @ images - values[:, None] * (mixes @ basis)
+        if len(basis) == n or np.linalg.norm(block[:count], axis=1).max() <= tolerance * values[0]:
+            return values[:count], (mixes[:count] @ basis).T
 
 
 def _orthonormal(block: np.ndarray, basis: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Which features or edges carry the subtypes."""
 
+from functools import cache
 from typing import Any
 
 import dask
@@ -7,21 +8,24 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.linalg import cho_solve_banded, cholesky_banded
 
+from isn_dask.blocks.eigen import leading_eigenpairs, times
 from isn_dask.blocks.execute import active_client, compute, local_threads
 from isn_dask.blocks.resources import task_count
 from isn_dask.clustering.quality import contingency, table_nmi
-from isn_dask.clustering.spectrum import STARTS, embedding, rotated
+from isn_dask.clustering.spectrum import STARTS, rotated
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.estimation.selection import features_of
 from isn_dask.fusion.affinities import scaled_kernel
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.notes import counted, note, some
 from isn_dask.options import one_of, positive
-from isn_dask.patients.joining import Roster, by_sample, shared_samples
+from isn_dask.patients.joining import Roster, by_sample, shared_samples, submatrix
 from isn_dask.schema import SAMPLE, SOURCE, TARGET, as_samples, is_networks, weights_of
 
 _STARTS = 8  # one dimension leaves the rotation few local optima
+_REACH = 6  # neighbourhoods, beyond which next to no affinity is left
 _MOST_HOURS = 12
 
 
@@ -55,7 +59,7 @@ def rank_features(
         raise InputError(f"Ranking needs labels with at least 2 groups, and at least one {kind}.")
     count = neighbor_count(neighbors, len(cohort))
     scorer = _Scorer(cohort, table, codes, count, positive("sigma", sigma), squared, start)
-    seconds = width * (1e-3 + 1.5e-7 * len(cohort) ** 2)
+    seconds = width * (1e-3 + 2e-5 * len(cohort) + 2e-8 * len(cohort) ** 2)
     _refuse_if_endless(seconds, width, kind)
     step = max(1, min(-(-width // task_count(seconds)), 2**22 // len(ids)))
     if isinstance(table.data, da.Array):
@@ -95,11 +99,43 @@ class _Scorer:
             return np.nan
         if not seen.all():
             cohort = Roster(cohort.ids[seen[cohort.ranks]])
-        apart = np.abs(values - values[:, None]) / values.std(ddof=1)
+        _, first, level, ties = np.unique(values, True, True, True)
+        if len(ties) <= k:
+            return table_nmi(contingency(level, self.codes[seen]))
+        ordered = np.repeat((values[first] - values.mean()) / values.std(ddof=1), ties)
+        apart = np.subtract.outer(ordered, ordered)
+        (np.square if self.squared else np.abs)(apart, out=apart)
         neighbors = min(self.neighbors, len(values) - 1)
-        network = scaled_kernel(apart**2 if self.squared else apart, neighbors, self.sigma)
-        groups = rotated(embedding(network, k), cohort, self.start, _STARTS)
+        network = scaled_kernel(apart, neighbors, self.sigma)
+        if len(ties) < len(values):  # equal values have equal rows, so one stands for them all
+            network = submatrix(network, np.cumsum(ties) - 1)
+        vectors = _line_embedding(network, ties, k, _REACH * neighbors)
+        groups = rotated(vectors[level], cohort, self.start, _STARTS)
         return table_nmi(contingency(groups, self.codes[seen]))
+
+
+def _line_embedding(network: np.ndarray, ties: np.ndarray, k: int, reach: int) -> np.ndarray:
+    """`spectrum.embedding`, up to each row's length, of sorted points that each stand for `ties`.
+
+    Their eigenvalues nearly coincide, which Lanczos is slow to resolve. But most affinity lies
+    within `reach` of the diagonal, and such a band is cheap to invert.
+    """
+    n, scale = len(ties), np.sqrt(ties / (network @ ties))
+
+    @cache
+    def factor() -> np.ndarray:
+        band = np.zeros((min(reach, n), n))
+        for d in range(len(band)):
+            band[d, : n - d] = -network.diagonal(d) * scale[d:] * scale[: n - d]
+        band[0] += 1 + 1e-7
+        return cholesky_banded(band, lower=True)
+
+    def solve(rows: np.ndarray) -> np.ndarray:
+        return cho_solve_banded((factor(), True), rows.T, check_finite=False).T
+
+    return leading_eigenpairs(lambda rows: times(rows * scale, network) * scale, n, k, solve=solve)[
+        1
+    ]
 
 
 def _refuse_if_endless(seconds: float, width: int, kind: str) -> None:
