@@ -14,13 +14,14 @@ import dask
 import dask.array as da
 import numpy as np
 
+from isn_dask.blocks.devices import one_stream
 from isn_dask.blocks.execute import active_client, compute
 from isn_dask.blocks.matrices import Group, Index, Window, cut, spans
 from isn_dask.blocks.resources import budget, task_count
 from isn_dask.blocks.tasks import as_window, band_width, map_groups
 
 T = TypeVar("T")
-Totals = dict[str, Any]
+Totals = dict[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -135,11 +136,12 @@ def _fold(
     *along: Window,
 ) -> Reduced[T]:
     total, blocks = start(), window.blocks
-    for columns in group.pieces(blocks.piece_width(len(window.rows), on_device)):
-        chosen = window.take(columns=columns)
-        values = blocks.fresh(chosen.rows, chosen.columns, on_device)
-        add(total, Piece(values, columns, [a.take(columns=columns).read()[0] for a in along]))
-    return Reduced(finish(total) if finish else total, [blocks.device_name()])
+    with one_stream(blocks.device if on_device else "cpu"):
+        for columns in group.pieces(blocks.piece_width(len(window.rows), on_device)):
+            chosen = window.take(columns=columns)
+            values = blocks.fresh(chosen.rows, chosen.columns, on_device)
+            add(total, Piece(values, columns, [a.take(columns=columns).read()[0] for a in along]))
+        return Reduced(finish(total) if finish else total, [blocks.device_name()])
 
 
 def _merge(merge: Callable[[T, T], T], *parts: Reduced[T]) -> Reduced[T]:

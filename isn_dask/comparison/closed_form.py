@@ -11,6 +11,7 @@ Only yᵀSy and vᵀrv are dear. Each is taken as the middle of its bounds, and 
 of samples whose distance would otherwise be in doubt.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,8 +23,8 @@ from isn_dask.blocks.eigen import leading_eigenpairs, times
 from isn_dask.blocks.lazy import from_window, window_of
 from isn_dask.blocks.matrices import Index, Window, as_array, cut
 from isn_dask.blocks.reduce import Reduced, Totals
-from isn_dask.blocks.resources import budget
-from isn_dask.comparison.panels import FLOP, MOST_SUMS, Nodes, Panel, squares
+from isn_dask.blocks.resources import Budget, budget
+from isn_dask.comparison.panels import FLOP, Nodes, Panel, squares
 from isn_dask.comparison.weights import Weighting
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.estimation.origins import dense_formula
@@ -32,6 +33,7 @@ from isn_dask.kernels.triangle import positions_of
 
 TOLERANCE = 1e-4  # of each distance, relative to it
 LEAST_SECONDS = 0.2  # edges that take less are visited, which is more exact
+ROUNDING = 2e-11  # a squared distance below this share of the products is no distance
 _ROUNDING_SHARE = 0.2  # of the tolerance
 
 
@@ -43,18 +45,21 @@ def closed_form(
     There are none where the form does not hold, or where visiting is cheaper at `cost` seconds a
     weight. Without a `shift` for each row, the edges are centred.
     """
-    if (nodes := _nodes_of(array, weights)) is None:
+    window, limit = window_of(array), budget()
+    if window is None or (nodes := _nodes_of(window, weights, limit)) is None:
         return None, []
-    (m, n_edges), n, p, limit = array.shape, nodes.samples, nodes.count, budget()
-    visit = n_edges * (m * (nodes.edges.blocks.cost + cost) / FLOP + 4 * n)
+    (m, n_edges), (n, p) = window.shape, nodes.shape
+    visit = n_edges * (m * (window.blocks.cost + cost) / FLOP + 4 * n)
     least = min(nodes.flops(m + 1, True)) + p * ((30 * m + 20 * n) * m + 2 * n * n)
-    room = 8 * (m * m * (16 + 6 * limit.threads) + 2 * n * n * limit.threads + m * p)
-    if visit < max(2 * least, LEAST_SECONDS / FLOP) or room > limit.spare() or m < 3:
+    memory = 8 * (m * m * (20 + 6 * limit.threads) + 2 * n * n * limit.threads + m * p)
+    if visit < max(2 * least, LEAST_SECONDS / FLOP) or memory > limit.spare() or m < 3:
         return None, []
-    first = nodes.total(_first_terms, p * n * (2 * n + 14 * m), 5 * n * n, np.float64)
+    first = nodes.total(_first_terms, p * n * (2 * n + 14 * m), 10 * n * n)
     wild = np.concatenate(first.total["wild"])
     saved = visit * ((1 - len(wild) / p) ** 2 - 0.25)
-    for dtype in (np.float32, np.float64) if saved > least and first.total["ff"] else ():
+    if saved < least or first.total["f"] ** 2 <= 3 * first.total["ff"]:  # few nodes are left
+        return None, []
+    for dtype in (np.float32, np.float64):
         form = _Form(replace(nodes, dtype=dtype), first.total, shift, tolerance)
         if not form.refine(saved):
             break
@@ -64,15 +69,14 @@ def closed_form(
     return None, []
 
 
-def _nodes_of(array: Any, weights: Weighting | None) -> Nodes | None:
-    """The nodes, if the array is untouched and has all pairs of them."""
-    window = edges = window_of(array)
-    if window is None or edges is None or (weights and weights.nodes is None):
+def _nodes_of(window: Window, weights: Weighting | None, limit: Budget) -> Nodes | None:
+    """The nodes, if the weights are untouched and have all pairs of them."""
+    if weights and weights.nodes is None:
         return None
     among = window.blocks if isinstance(window.blocks, _Among) else None
     blocks = among.window.blocks if among else window.blocks
     dense = dense_formula(from_window(replace(Window.whole(blocks), rows=window.rows)))
-    if dense is None or (among and not (among.window.has_all_columns and edges.has_all_columns)):
+    if dense is None or (among and not (among.window.has_all_columns and window.has_all_columns)):
         return None
     p = dense.values.shape[1]
     positions = among.nodes if among else np.arange(p)
@@ -84,110 +88,113 @@ def _nodes_of(array: Any, weights: Weighting | None) -> Nodes | None:
     f = f[positions] if len(f) == p else f
     if len(AllPairs(len(positions))) != len(window.columns) or len(f) != len(positions):
         return None
-    return Nodes(edges, dense, positions, f)
+    return Nodes(dense, positions, f, limit.spare(blocks.held_bytes) / limit.threads)
+
+
+@dataclass
+class _Dear:
+    """A term that lies within `doubt` of `middle`, and is multiplied by `scale`."""
+
+    scale: np.ndarray
+    middle: np.ndarray
+    doubt: np.ndarray
+
+    def settle(self, pairs: np.ndarray, exact: Iterator[np.ndarray]) -> None:
+        self.middle[*pairs.T], self.doubt[*pairs.T] = np.concatenate([[], *exact]), 0
+
+    def errors(self, of: np.ndarray) -> np.ndarray:
+        return _both_ways(abs(self.scale) * of)
 
 
 class _Form:
-    """⟨D_q, D_t⟩ as `known`, plus two dear terms that each lie within `doubt` of their `middle`."""
+    """⟨D_q, D_t⟩ is the sum of `known`, `fourth` and `cross`, plus that sum's transpose."""
 
     def __init__(self, nodes: Nodes, first: Totals, shift: Any, tolerance: float) -> None:
         self.nodes, self.first, self.shift, self.tolerance = nodes, first, shift, tolerance
-        (m, n), p, formula = first["zb"].shape, nodes.count, nodes.dense.formula
-        self.w = w = formula.w[nodes.dense.rows]
-        self.g = g = w * formula.gamma[nodes.dense.rows]
-        spread = nodes.squared(_alphas_and_ones, m + 1, True)
-        terms = partial(_second_terms, spread, first["zb"])
-        found = nodes.total(terms, m * p * (12 * m + 4 * n), 4 * m * m, np.float64).total
-        self.own, self.scales = found["own"], (np.outer(w, w), np.outer(w, g))
-        self.known = self.scales[0] * found["rr"] + 2 * self.scales[1] * found["rb"]
-        self.known = self.known + self.known.T + np.outer(g, g) * first["bb"] ** 2
-        self.size = abs(self.scales[0] * (found["rr"] + found["rr"].T))
-        # S has no negative entry, so Schur's test bounds yᵀSy.
-        fourth = np.minimum(found["schur"], found["schur"].T).astype(np.float64) / 2
-        cross = found["length"].astype(np.float64) / 2
-        np.fill_diagonal(cross, 0)
-        self.doubt, self.middle = (fourth, cross), (fourth.copy(), np.diag(squares(first["zv"])))
+        (n, p), rows, formula = nodes.shape, nodes.dense.rows, nodes.dense.formula
+        m, w, g = len(rows), formula.w[rows], formula.w[rows] * formula.gamma[rows]
+        terms = partial(_second_terms, nodes.squared(_alphas_and_ones, m + 1, True), first["zb"])
+        found = replace(nodes, dtype=np.float64).total(terms, m * p * (12 * m + 4 * n), 6 * m * m)
+        own, rr, rb, schur, length = map(found.total.pop, ("own", "rr", "rb", "schur", "length"))
+        ww, wg = np.outer(w, w), np.outer(w, g)
+        self.rr = ww * rr
+        self.known = self.rr + 2 * wg * rb + np.outer(g, g / 2) * first["bb"] ** 2
+        self.with_r = w * own + g * squares(first["zb"])  # ⟨r, D⟩
+        za = first["za"]
+        self.sums = w * (za * (za + 2 * first["z1"])).sum(axis=1) + g * first["b1"] ** 2
+        # S has no negative entry, so Schur's test bounds yᵀSy. One triangle holds the term.
+        half = np.triu(np.minimum(schur, schur.T).astype(np.float64) / 2)
+        np.fill_diagonal(ww, ww.diagonal() / 2)
+        self.fourth = _Dear(ww, half.copy(), half)
+        np.fill_diagonal(length, 0)
+        self.cross = _Dear(wg, np.diag(squares(first["zv"])), length.astype(np.float64) / 2)
         self._bound_cross()
 
     def _bound_cross(self) -> None:
         """Sum vᵀrv along the axes of r that repay it. The next eigenvalue bounds the rest."""
-        (m, n), (_, middle), (_, doubt) = self.first["zb"].shape, self.middle, self.doubt
-        count, multiply = (
-            min(MOST_SUMS // m**2, n // 8) + 1,
-            partial(times, matrix=self.first["zz"]),
-        )
-        values, axes = leading_eigenpairs(multiply, n, count, tolerance=1e-6)
+        (n, p), m, cross = self.nodes.shape, len(self.sums), self.cross
+        multiply, most = partial(times, matrix=self.first["zz"]), self.nodes.room // m**2
+        values, axes = leading_eigenpairs(multiply, n, min(most, n // 8) + 1, tolerance=1e-6)
         values = values + 1e-6 * values[0]
         allowed, to_distance = self._allowed(0.9 - _ROUNDING_SHARE)
-        errors = to_distance(self._both_ways(doubt))
-        costs = [
-            1.5 * k * m * m + n * (errors * top > allowed).sum() for k, top in enumerate(values)
-        ]
-        doubt *= values[kept := int(np.argmin(costs))]
-        middle += doubt
-        if kept:
-            size, terms = kept * m * m, partial(_along, axes.T[:kept])
-            for found in self.nodes.total(terms, 2 * size * self.nodes.count, size).total.values():
-                np.fill_diagonal(found, 0)
-                middle += found.astype(np.float64) ** 2
-
-    def _both_ways(self, cross: np.ndarray) -> np.ndarray:
-        cross = abs(self.scales[1]) * cross
-        return cross + cross.T
+        errors = to_distance(cross.errors(cross.doubt))
+        missed = np.array([np.count_nonzero(errors * top > allowed) for top in values])
+        kept = int(np.argmin(1.5 * m * m * np.arange(len(values)) + n * missed))
+        cross.doubt *= values[kept]
+        cross.middle += cross.doubt
+        if size := kept * m * m:
+            found = self.nodes.total(partial(_along, axes.T[:kept]), 2 * size * p, size).total
+            for scores in found.values():
+                np.fill_diagonal(scores, 0)
+                cross.middle += np.square(scores, dtype=np.float64)
 
     def refine(self, flops: float) -> bool:
         """Compute dear terms until no distance is in doubt. False if that takes over `flops`."""
-        n, p = self.nodes.samples, self.nodes.count
         while True:
             allowed, to_distance = self._allowed(1 - _ROUNDING_SHARE)
-            fourth, cross = abs(self.scales[0]) * self.doubt[0], self._both_ways(self.doubt[1])
+            fourth, cross = (term.errors(term.doubt) for term in (self.fourth, self.cross))
             missed = to_distance(fourth + cross) > allowed
             if not missed.any():
                 return True
             # A yᵀSy costs as much as dozens of vᵀrv, so it gets most of what is allowed.
             own = np.diag(fourth.diagonal())
-            dear = missed & (to_distance(fourth - own) > 0.6 * allowed)
+            dear = _both_ways(missed & (to_distance(fourth - own) > 0.6 * allowed))
             np.fill_diagonal(dear, (missed & (to_distance(own, 0) > 0.15 * allowed)).any(axis=1))
-            missed = to_distance(fourth * ~dear + cross) > allowed
-            both = np.argwhere(np.triu(dear)), np.argwhere(missed)
-            flops -= min(self.nodes.flops(len(both[0]), False)) + 2 * n * p * len(both[1])
+            missed = _both_ways(to_distance(fourth * ~dear + cross) > allowed)
+            few, many = np.argwhere(np.triu(dear)), np.argwhere(missed)
+            flops -= min(self.nodes.flops(len(few), False))
+            flops -= 2 * len(many) * math.prod(self.nodes.shape)
             if flops < 0:
                 return False
-            for term, pairs in enumerate(both):
-                exact = self.nodes.exact(pairs, fourth=not term)
-                for q, t in (pairs.T, pairs.T[::-1])[: 2 - term]:
-                    self.middle[term][q, t], self.doubt[term][q, t] = exact, 0
+            self.fourth.settle(few, self.nodes.fourth_order(few))
+            self.cross.settle(many, self.nodes.cross(many))
 
     def keeps_digits(self) -> bool:
         """Whether the parts are small enough beside the distances for their rounding to be lost."""
-        allowed, to_distance = self._allowed(_ROUNDING_SHARE, 1e-11)
-        size = self.size + abs(self.scales[0]) * self.middle[0] + self._both_ways(self.middle[1])
+        allowed, to_distance = self._allowed(_ROUNDING_SHARE, ROUNDING / 2)
+        size = sum(term.errors(term.middle) for term in (self.fourth, self.cross))
+        size += abs(_both_ways(self.rr))
         return bool((to_distance(np.finfo(self.nodes.dtype).eps * size) <= allowed).all())
 
     def totals(self) -> Totals:
         """Sums over the edges, each of which the matrices hold twice."""
-        first, w, g, dense = self.first, self.w, self.g, self.nodes.dense
-        cross = self.scales[1] * self.middle[1]
-        products = (self.known + self.scales[0] * self.middle[0] + cross + cross.T) / 2
+        first, dense = self.first, self.nodes.dense
+        half = self.known + sum(term.scale * term.middle for term in (self.fourth, self.cross))
         count = (first["f"] ** 2 - first["ff"]) / 2
         if self.shift is None:
-            products -= products.mean(axis=0)
-            products -= products.mean(axis=1)[:, None]
-            return {"count": count, "products": dense.gain**2 * (products + products.T) / 2}
-        with_r = (w * self.own + g * squares(first["zb"])) / 2
-        products += with_r[:, None] + with_r + ((first["zz"] ** 2).sum() - first["ff"]) / 2
-        z1, za = first["z1"], first["za"]
-        sums = w * (za * (za + 2 * z1)).sum(axis=1) + g * first["b1"] ** 2
-        sums = dense.gain * (sums + (z1**2).sum() - first["ff"]) / 2
+            half -= half.mean(axis=0)
+            half -= half.mean(axis=1)[:, None]
+            return {"count": count, "products": _both_ways(dense.gain**2 / 2 * half)}
+        half += self.with_r + ((first["zz"] ** 2).sum() - first["ff"]) / 2
+        sums = dense.gain * (self.sums + (first["z1"] ** 2).sum() - first["ff"]) / 2
         shift = self.shift + dense.gain * dense.shift
-        outer = np.outer(shift, sums - count * shift / 2)
-        products = dense.gain**2 * products - (outer + outer.T)
-        return {"count": count, "products": products, "sums": sums - count * shift}
+        half = dense.gain**2 / 2 * half - np.outer(shift, sums - count * shift / 2)
+        return {"count": count, "products": _both_ways(half), "sums": sums - count * shift}
 
     def _allowed(self, share: float, floor: float = 0) -> tuple[np.ndarray, Callable[..., Any]]:
         """The error that each squared distance may have, and what errors of products add to it."""
         totals = self.totals()
-        products, unit = totals["products"], np.ones(len(self.w))
+        products, unit = totals["products"], np.ones(len(self.sums))
         if self.shift is not None:
             products = products - np.outer(totals["sums"], totals["sums"]) / totals["count"]
             unit = abs(products.diagonal()) ** -0.5
@@ -196,10 +203,8 @@ class _Form:
         lengths = abs(products.diagonal())
         apart = lengths[:, None] + lengths
         # An outlier's distances are long, but its errors must not swamp the others' products.
-        both = 2 * np.sqrt(np.outer(lengths, lengths))
-        allowed = (
-            2 * share * self.tolerance * np.clip(apart - 2 * products, 0, both) + floor * apart
-        )
+        squared = np.clip(apart - 2 * products, 0, 2 * np.sqrt(np.outer(lengths, lengths)))
+        allowed = 2 * share * self.tolerance * squared + floor * apart
         np.fill_diagonal(allowed, np.inf)
 
         def to_distance(errors: np.ndarray, other: float = 1) -> np.ndarray:
@@ -207,6 +212,10 @@ class _Form:
             return 2 * errors + errors.diagonal()[:, None] + other * errors.diagonal()
 
         return allowed, to_distance
+
+
+def _both_ways(half: np.ndarray) -> np.ndarray:
+    return half + half.T
 
 
 def _first_terms(panel: Panel, columns: slice) -> Iterator[tuple[str, Any]]:

@@ -8,16 +8,16 @@ import xarray as xr
 
 from isn_dask.blocks.matrices import as_key
 from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
-from isn_dask.comparison.products import product_type, sample_sums
+from isn_dask.comparison.products import sample_sums
 from isn_dask.comparison.weights import weighting
 from isn_dask.errors import InputError
-from isn_dask.estimation.rounding import rounding_of
 from isn_dask.estimation.screening import is_flat
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.options import one_of
 from isn_dask.schema import FEATURE, NOTES, SAMPLE, as_samples, is_networks, square, weights_of
 
 DISTANCES = ("euclidean", "correlation", "chi2", "correspondence", "jaccard", "hamming")
+_CLOSE = 3e-3  # 1 − cosine, below which float32 products leave a distance fewer than 5 digits
 
 
 def distances(
@@ -63,7 +63,11 @@ def distances(
                 table = table[:, kept]
                 weights = weights and replace(weights, along=[a[kept] for a in weights.along])
         reduced = sample_sums(table, metric, standardize, weights)
-        matrix = _finish(metric, reduced.total, table)
+        shared = _shared_count(reduced.total, table)
+        matrix, too_close = _finish(metric, reduced.total, shared, table)
+        if too_close and reduced.total["rounding"] > 1e-7:
+            reduced = sample_sums(table, metric, standardize, weights, wide=True)
+            matrix, _ = _finish(metric, reduced.total, shared, table)
     np.fill_diagonal(matrix, 0)
     if metric in ("euclidean", "correlation", "correspondence"):  # found as their squares
         np.maximum(matrix, 0, out=matrix)
@@ -103,17 +107,16 @@ def _add_ranges(totals: Totals, piece: Piece) -> None:
     totals.setdefault("ranges", []).append((piece.columns, ends))
 
 
-def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
-    """The distances, or their squares for the metrics that take a root.
+def _finish(metric: str, totals: Totals, shared: Any, table: xr.DataArray) -> tuple[Any, bool]:
+    """The distances (squared if they are roots), and whether any is too small for float32 products.
 
     What is within rounding of the products is 0, so that equal samples are not left apart by the
     root of a rounding error.
     """
-    full, shared = totals["count"], _shared_count(totals, table)
+    full, rounding = totals["count"], totals["rounding"]
     if metric == "chi2":
-        return totals["chi2"] * (full / shared)
+        return totals["chi2"] * (full / shared), False
     products, samples = totals["products"], table.get_index(SAMPLE)
-    rounding = rounding_of(product_type(table, metric))
     squares = products.diagonal()[:, None] - totals.get("lost_squares", 0)
     if metric == "correlation":
         sums = totals["sums"][:, None] - totals.get("lost_sums", 0)
@@ -126,7 +129,7 @@ def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
                 "the euclidean distance."
             )
         apart = 1 - (products - sums * sums.T / shared) / np.sqrt(spread * spread.T)
-        return np.where(apart > rounding, 2 * apart, 0)
+        return np.where(apart > rounding, 2 * apart, 0), _off_diagonal(apart < _CLOSE)
     if metric == "correspondence":
         mass = totals["sums"][:, None]
         if not mass.all():
@@ -139,9 +142,14 @@ def _finish(metric: str, totals: Totals, table: xr.DataArray) -> np.ndarray:
     differences[differences <= 2 * rounding * products] = 0
     if metric == "jaccard":
         either = products + differences
-        return differences / np.where(either > 0, either, 1)
+        return differences / np.where(either > 0, either, 1), False
+    too_close = _off_diagonal(differences < 2 * _CLOSE * products)
     differences *= (1 if metric == "hamming" else full) / shared
-    return differences
+    return differences, too_close
+
+
+def _off_diagonal(marks: np.ndarray) -> bool:
+    return bool(np.count_nonzero(marks) > np.count_nonzero(marks.diagonal()))
 
 
 def _shared_count(totals: Totals, table: xr.DataArray) -> Any:

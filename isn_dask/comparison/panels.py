@@ -4,17 +4,19 @@ With z the cohort's unit columns, r = zᵀz and S = r∘r, a sample has α = a �
 weights f enter as √f in z and b. Each task makes its panels anew, so workers keep nothing.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
-from isn_dask.blocks.devices import uses_gpu
-from isn_dask.blocks.matrices import Window, as_index, as_key, cut, spans
+from isn_dask.blocks.devices import device_name, one_stream, uses_gpu
+from isn_dask.blocks.matrices import as_index, as_key, cut, spans
 from isn_dask.blocks.reduce import Reduced, Totals, reduce_groups, tasks_for
+from isn_dask.blocks.resources import budget
 from isn_dask.comparison.sums import add_term, fetch, kernels_on
 from isn_dask.estimation.origins import Dense
 from isn_dask.kernels.gram import rescalings
@@ -22,22 +24,21 @@ from isn_dask.kernels.pearson import unit_rows
 
 FLOP = 1e-11  # seconds, in float32 on one core
 PANEL, TILE = 1024, 3072  # features
-MOST_SUMS = 2**24  # numbers that a task sums for one batch of pairs
 
 
 class Panel:
     """Some features, as columns on this task's device. Wild ones are all 0."""
 
-    def __init__(self, of: "Nodes", part: range, dtype: Any) -> None:
-        n, self._rows, self._dtype = of.samples, of.dense.rows, dtype
+    def __init__(self, of: "Nodes", part: range) -> None:
+        (n, p), self._rows, self._dtype = of.shape, of.dense.rows, of.dtype
         values = of.dense.values.fresh(range(n), as_index(of.positions[as_key(part)]))
         z, root = unit_rows(np.ascontiguousarray(values.T)), np.sqrt(of.weights[as_key(part)])
-        alpha = np.empty((len(part), len(self._rows)), dtype)
+        alpha = np.empty((len(part), len(self._rows)), of.dtype)
         # Where one sample holds nearly all the variance, the expansion would cancel its digits.
-        least = min(1 / 16, n / 4 / of.count)
+        least = min(1 / 16, n / 4 / p)
         rescalings(z, self._rows, of.dense.formula.gamma[self._rows], least, root, alpha)
         self.wild = (root == 0) & (of.weights[as_key(part)] > 0)
-        self.kernels = kernels_on(uses_gpu(of.dense.device))
+        self.kernels = kernels_on(uses_gpu(of.dense.device, of.card_bytes))
         self.z, self.alpha, self.root = map(self.here, (z.T, alpha.T, root[None]))
 
     @cached_property
@@ -67,93 +68,98 @@ Vectors = Callable[[Panel], Any]  # gives some rows with an entry for each of th
 class Nodes:
     """The nodes of dense networks, at `positions` among the cohort's features."""
 
-    edges: Window
     dense: Dense
     positions: np.ndarray
     weights: np.ndarray
-    dtype: Any = np.float32  # of the dear products
+    task_bytes: float  # the memory that one task may take
+    dtype: Any = np.float64  # of the products
+    card_bytes: float = 0  # what a process's tasks need on a GPU
 
     @property
-    def samples(self) -> int:
-        """In the whole cohort."""
-        return self.dense.values.shape[0]
+    def shape(self) -> tuple[int, int]:
+        """The samples of the whole cohort, and the nodes."""
+        return self.dense.values.shape[0], len(self.positions)
 
     @property
-    def count(self) -> int:
-        return len(self.positions)
+    def room(self) -> int:
+        """How many numbers a task's largest arrays should hold."""
+        return int(np.clip(self.task_bytes / 32, 2**20, 2**24))
 
-    def total(self, terms: Any, flops: float, size: int, dtype: Any = None) -> Reduced[Totals]:
-        """Sum `terms(panel, columns)`, which are `size` numbers, over all panels."""
-        work = partial(_of_panel, self, terms, dtype or self.dtype)
-        return self._run(work, cut(range(self.count), PANEL), flops, size)
+    def total(self, terms: Any, flops: float, size: int) -> Reduced[Totals]:
+        """Sum each (key, term) of `terms(panel, columns)`, `size` numbers in all."""
+        return self._run(partial(_of_panel, terms), cut(range(self.shape[1]), PANEL), flops, size)
 
     def flops(self, count: int, whole: bool) -> tuple[float, float]:
-        """For `squared` of `count` vectors, by tiles and by moments."""
-        n, p, sides = self.samples, self.count, 1 + whole
-        return p * p * (n + sides * count), sides * count * n * n * p
+        """For `squared` of `count` vectors, by tiles of S and by moments of z."""
+        (n, p), sides = self.shape, 1 + whole
+        fits = 8 * count * n * n <= max(self.task_bytes, 2**26)
+        return p * p * (n + sides * count), sides * count * n * n * p if fits else np.inf
 
     def squared(self, vectors: Vectors, count: int, whole: bool) -> np.ndarray:
         """vᵀSv for each of `count` vectors, or with `whole` the rows vᵀS."""
-        (by_tiles, by_moments), p = self.flops(count, whole), self.count
-        if by_tiles <= by_moments or count * self.samples**2 > 16 * MOST_SUMS:
-            bands = [span.columns for span in spans(p, -(-p // TILE))]
-            work, tiles = (
-                partial(_tile, self, vectors, whole),
-                combinations_with_replacement(bands, 2),
+        (by_tiles, by_moments), (n, p) = self.flops(count, whole), self.shape
+        if by_tiles <= by_moments:
+            width = min(TILE, math.isqrt(self.room), self.room // n)
+            bands = [span.columns for span in spans(p, -(-p // width))]
+            tiles, size = (
+                list(combinations_with_replacement(bands, 2)),
+                len(bands[0]) * (width + count),
             )
-            found = self._run(work, list(tiles), by_tiles, 0).total
+            found = self._run(partial(_tile, vectors, whole), tiles, by_tiles, size).total
         else:
-            size = count * self.samples**2 // 2
-            found = self.total(partial(_moments, vectors), by_moments / (1 + whole), size).total
-            repeats = np.where(2 * np.arange(len(found)) % self.samples, 2, 1).tolist()
+            flops = by_moments / (1 + whole)
+            found = self.total(partial(_moments, vectors), flops, count * n * n // 2).total
+            repeats = [2 if 2 * d % n else 1 for d in range(len(found))]
             if not whole:
-                return sum(k * squares(found[d]) for d, k in enumerate(repeats))
-            moments = [k * found[d] for d, k in enumerate(repeats)]
-            found = self.total(partial(_spread, moments), by_moments / 2, 0).total
+                return np.dot(repeats, [squares(found[d]) for d in range(len(found))])
+            moments = [k * found.pop(d) for d, k in enumerate(repeats)]
+            found = self.total(partial(_spread, moments), flops, 0).total
         return np.hstack([found[start] for start in sorted(found)]) if whole else found["forms"]
 
-    def exact(self, pairs: np.ndarray, fourth: bool) -> np.ndarray:
-        """For pairs (q, t), yᵀSy of y = α_q·α_t if `fourth`, else vᵀrv of v = α_q·b_t."""
-        n, found = self.samples, []
-        for batch in cut(pairs, max(1, MOST_SUMS // (TILE if fourth else n))):
-            if fourth:
-                found.append(self.squared(partial(_alphas, batch), len(batch), False))
-            else:
-                size = len(batch) * n
-                images = self.total(partial(_images, batch), 2 * size * self.count, size)
-                found += map(squares, images.total.values())
-        return np.concatenate(found) if found else np.empty(0)
+    def fourth_order(self, pairs: np.ndarray) -> Iterator[np.ndarray]:
+        """yᵀSy of y = α_q·α_t, for batches of pairs (q, t)."""
+        for batch in cut(pairs, self.room // TILE):
+            yield self.squared(partial(_alphas, batch), len(batch), False)
+
+    def cross(self, pairs: np.ndarray) -> Iterator[np.ndarray]:
+        """vᵀrv of v = α_q·b_t, for batches of pairs (q, t)."""
+        n, p = self.shape
+        for batch in cut(pairs, self.room // n):
+            images = self.total(partial(_images, batch), 2 * len(batch) * n * p, len(batch) * n)
+            yield from (squares(images.total[i]) for i in range(len(images.total)))
 
     def _run(self, work: Any, parts: Sequence[Any], flops: float, size: int) -> Reduced[Totals]:
-        count = tasks_for(flops * FLOP, 8 * size)
-        groups = cut(parts, -(-len(parts) // count))
-        return reduce_groups(partial(_fold, work, self.edges), [], groups, "Comparing samples")
+        groups = cut(parts, -(-len(parts) // tasks_for(flops * FLOP, 4 * size)))
+        needs = budget().threads * 24 * (size + 4 * self.shape[0] * PANEL)
+        fold = partial(_fold, work, replace(self, card_bytes=needs))
+        return reduce_groups(fold, [], groups, "Comparing samples")
 
 
-def _fold(work: Any, edges: Window, parts: Sequence[Any]) -> Reduced[Totals]:
+def _fold(work: Any, nodes: Nodes, parts: Sequence[Any]) -> Reduced[Totals]:
     totals: Totals = {}
-    for part in parts:
-        for key, term in work(part):
-            add_term(totals, key, term, None)
-    return Reduced(fetch(totals), [edges.blocks.device_name()])
+    with one_stream(nodes.dense.device):
+        for part in parts:
+            for key, term in work(nodes, part):
+                add_term(totals, key, term, None)
+        return Reduced(fetch(totals), [device_name(nodes.dense.device, nodes.card_bytes)])
 
 
-def _of_panel(nodes: Nodes, terms: Any, dtype: Any, part: range) -> Any:
-    return terms(Panel(nodes, part, dtype), as_key(part))
+def _of_panel(terms: Any, nodes: Nodes, part: range) -> Any:
+    return terms(Panel(nodes, part), as_key(part))
 
 
-def _tile(nodes: Nodes, vectors: Vectors, whole: bool, bands: tuple[range, range]) -> Any:
-    mirrored, left = bands[0] != bands[1], Panel(nodes, bands[0], nodes.dtype)
-    right = Panel(nodes, bands[1], nodes.dtype) if mirrored else left
-    squares = left.times(left.z.T, right.z.T if mirrored else None)
-    squares *= squares
-    image = left.times(vectors(right), squares)
+def _tile(vectors: Vectors, whole: bool, nodes: Nodes, bands: tuple[range, range]) -> Any:
+    mirrored, left = bands[0] != bands[1], Panel(nodes, bands[0])
+    right = Panel(nodes, bands[1]) if mirrored else left
+    tile = left.times(left.z.T, right.z.T if mirrored else None)
+    tile *= tile
+    image = left.times(vectors(right), tile)
     if not whole:
         yield "forms", (1 + mirrored) * (image * vectors(left)).sum(axis=1, dtype=np.float64)
         return
     yield bands[0].start, image
     if mirrored:
-        yield bands[1].start, left.times(vectors(left), squares.T)
+        yield bands[1].start, left.times(vectors(left), tile.T)
 
 
 def _shifted(panel: Panel) -> Any:

@@ -1,5 +1,6 @@
 """The sums over a view's columns, by the cheaper of the closed form and a visit to each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask.blocks.execute import compute
+from isn_dask.blocks.matrices import Group
 from isn_dask.blocks.reduce import Reduced, Totals, add_totals, reduce_columns
-from isn_dask.comparison.closed_form import TOLERANCE, closed_form
+from isn_dask.comparison.closed_form import ROUNDING, TOLERANCE, closed_form
 from isn_dask.comparison.sums import CENTRED, Sums, fetch
 from isn_dask.comparison.weights import Weighting, weighting
 from isn_dask.errors import InputError
@@ -57,22 +59,32 @@ def sample_sums(
     standardize: bool = False,
     weights: Weighting | None = None,
     tolerance: float | None = None,
+    wide: bool = False,
 ) -> Reduced[Totals]:
-    """The sums of `comparison.sums`. Without a `tolerance`, float64 networks keep all digits."""
+    """The sums of `comparison.sums`, and their relative `rounding`.
+
+    The products of float32 networks are float32 within a piece, unless `wide`. Other networks take
+    the closed form only if a `tolerance` is given.
+    """
     n, kind = table.shape[0], table.dims[1]
     if not table.size:
         raise InputError(f"The view is empty: {counted(n, SAMPLE)} × {table.shape[1]} {kind}s.")
-    dtype, others = product_type(table, metric), 1 if metric == "spread" else n
+    rough = is_networks(table) and table.dtype == np.float32 and metric in _OF_VALUES
+    dtype = np.dtype(np.float32 if rough and not wide else np.float64)
+    others = 1 if metric == "spread" else n
     cost = others * (2e-10 if metric == "chi2" else 3e-12 * dtype.itemsize) + 5e-10
     # Computed weights carry the error of their arithmetic; values only that of their type.
     noise = weight_noise(table.dtype) if is_networks(table) else rounding_of(table.dtype)
     shift = _row_levels(table) if metric == "correlation" and not standardize else None
-    found, rest = None, []
-    if metric in _OF_VALUES and not standardize and (tolerance or dtype == np.float32):
+    found: Reduced[Totals] | None = None
+    rest: Sequence[Group] = ()
+    if metric in _OF_VALUES and not standardize and (tolerance or rough):
         found, rest = closed_form(table.data, weights, shift, tolerance or TOLERANCE, cost)
     if found and metric == "spread":
         found.total["squares"] = found.total.pop("products").diagonal()
+    rounding = ROUNDING if found else 0
     if rest or not found:
+        rounding += rounding_of(dtype)
         visited = reduce_columns(
             table.data,
             Sums(metric, standardize, dtype, noise, weights, shift).add,
@@ -90,13 +102,7 @@ def sample_sums(
     main = {"chi2": "chi2", "spread": "squares"}.get(metric, "products")
     if not np.isfinite(found.total[main]).all():
         raise _infinite(table)
-    return found
-
-
-def product_type(table: xr.DataArray, metric: str) -> np.dtype:
-    """The precision of the products within one piece."""
-    rough = is_networks(table) and table.dtype == np.float32
-    return np.dtype(np.float32 if rough and metric in _OF_VALUES else np.float64)
+    return Reduced(found.total | {"rounding": rounding}, found.devices)
 
 
 def _row_levels(table: xr.DataArray) -> np.ndarray:

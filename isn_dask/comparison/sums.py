@@ -10,12 +10,12 @@ metric `gram` centres the columns and only counts each row's `gaps`, which then 
 `spread` does the same, with only the diagonal of the products, as `squares`.
 """
 
-import importlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from isn_dask.blocks.devices import gpu_module
 from isn_dask.blocks.reduce import Piece, Totals
 from isn_dask.comparison.weights import Weighting, checked
 from isn_dask.errors import InputError
@@ -77,7 +77,7 @@ class Sums:
         columns = gappy if few else slice(None)
         part = values.take(gappy, 1) if few else values
         gaps = np.isnan(part)
-        rows = np.flatnonzero(kernels.clear_gaps(part))
+        rows: Any = np.flatnonzero(kernels.clear_gaps(part))
         if few:
             values[:, columns] = part
         block: Any = rows[:, None], rows
@@ -112,7 +112,7 @@ class Sums:
 
 def kernels_on(gpu: bool) -> Any:
     """`kernels.gram`, or its counterpart for a GPU."""
-    return importlib.import_module("isn_dask.kernels.gpu.gram") if gpu else gram
+    return gpu_module("gram") if gpu else gram
 
 
 def add_term(totals: Totals, key: Any, term: Any, dtype: Any = np.float64) -> None:

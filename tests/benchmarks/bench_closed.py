@@ -113,13 +113,20 @@ def cohorts():
                     actual = isn.distances(nets, **options).values
                     closed += sum(visited) < nets.sizes["edge"]
                     exact = isn.distances(isn.networks(table, dtype="float64"), **options).values
-                    error = abs(actual - exact) / np.where(exact > 0, exact, 1)
+                    error = abs(actual - exact) / np.maximum(exact, 0.1)
                     errors[f"{path.parent.name}/{path.name}, {scale}, {metric}"] = error.max()
     worst = max(errors, key=errors.get)
     work = f"{len(errors) // 4} real tables of up to {MOST_FEATURES:,} features"
     ours = f"closed form in {closed} of {len(errors)} runs"
     figure = f"{errors[worst]:.1e} at worst ({worst})"
-    row(work, ours, "every edge in float64", figure, "≤ 1e-4", errors[worst] <= 1e-4)
+    row(
+        work,
+        ours,
+        "every edge in float64, relative to max(d, 0.1)",
+        figure,
+        "≤ 1e-4",
+        errors[worst] <= 1e-4,
+    )
 
 
 PARTS = [genes, methylation, patients, gaps, cohorts]

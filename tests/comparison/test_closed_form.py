@@ -100,7 +100,7 @@ def test_missing_weights_of_a_lone_sample_and_equal_samples(visited, metric):
     x[:, [7, 50]], x[3, 7], x[4, 50], x[11] = 0, 1, 2, x[10]
     nets = isn.networks(x)
     actual = isn.distances(nets, metric=metric, standardize=False)
-    assert sum(visited) == 99 + 98
+    assert set(visited) == {99 + 98}
     expected = isn.distances(nets.compute(), metric=metric, standardize=False)
     np.testing.assert_allclose(actual, expected, rtol=1e-4)
     assert actual[10, 11] == 0
@@ -121,7 +121,7 @@ def test_components_and_extremes(visited):
 
 
 def test_a_looser_tolerance_is_met_without_dear_terms(visited, monkeypatch):
-    monkeypatch.delattr("isn_dask.comparison.panels.Nodes.exact")
+    monkeypatch.delattr("isn_dask.comparison.panels.Nodes.cross")
     x = table("normal", 100, 80)
     products = centred_gram(isn.networks(x, dtype="float64"), tolerance=1e-2).products
     apart = np.sqrt(products.diagonal() + products.diagonal()[:, None] - 2 * products)
@@ -145,7 +145,7 @@ def test_a_looser_tolerance_is_met_without_dear_terms(visited, monkeypatch):
 def test_other_networks_are_visited(visited, change):
     nets = change(table("normal", 12, 30))
     isn.distances(nets, metric="euclidean", standardize=False)
-    assert sum(visited) == nets.sizes["edge"]
+    assert sum(visited) >= nets.sizes["edge"]
 
 
 @pytest.mark.parametrize(

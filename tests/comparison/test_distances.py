@@ -115,6 +115,17 @@ def test_a_large_offset_costs_no_digits(metric):
     np.testing.assert_allclose(actual, pair_by_pair(x, metric, False), atol=1e-9)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "correlation"])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_close_samples_keep_their_digits_beside_outliers(metric, standardize):
+    x = np.random.default_rng(6).normal(size=(12, 40))
+    x[:9] = x[0] + 1e-4 * x[:9]
+    nets = isn.networks(x)
+    expected = pair_by_pair(nets.weight.values.astype(float), metric, standardize)
+    actual = isn.distances(nets, metric=metric, standardize=standardize)
+    np.testing.assert_allclose(actual, expected, rtol=1e-5)
+
+
 def test_the_edge_of_twin_features_adds_no_noise():
     x = np.random.default_rng(4).normal(size=(30, 3))
     x[:, 1] = 3 * x[:, 0] + 1
