@@ -3,8 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Set
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 import dask
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
+from dask.utils import parse_timedelta
 from threadpoolctl import ThreadpoolController
 
 from isn_dask._version import __version__
 from isn_dask.errors import ResourceError
+from isn_dask.notes import log
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,19 +56,40 @@ def compute(*collections: Any, label: str = "Computing") -> tuple[Any, ...]:
     if client is None:
         with one_blas_thread(), _bar(label) as bar, _LocalProgress(bar):
             return together.compute()
-    check_workers(client)
+    checked = check_workers(client)
     # An input in memory travels once, inside the graph, so that a lost worker loses nothing.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2 GB"}):
         future = client.compute(together)
     try:
-        return _result(client, future, label)
+        return _result(client, future, label, checked)
     except BaseException:
         future.cancel()
         raise
 
 
-def check_workers(client: "Client") -> None:
-    """Refuse a cluster whose workers lack this package or run another version of it."""
+def workers_of(client: "Client", timeout: str | None = None) -> list[dict[str, Any]]:
+    """The scheduler's record of each worker, once there is one. `timeout` is a default."""
+    seconds = parse_timedelta(dask.config.get("isn_dask.worker_timeout", timeout))
+    while not (workers := client.scheduler_info(n_workers=-1)["workers"]):
+        address = client.scheduler.address
+        log.warning(f"Waiting for a worker to join {address}.")
+        task = client.submit(int, pure=False)  # an adaptive cluster starts workers only for tasks
+        try:
+            task.result(seconds)
+        except TimeoutError as error:
+            task.cancel()
+            raise ResourceError(
+                f"The scheduler at {address} has no workers after {seconds:g} s. Start some with "
+                f"`dask worker {address}`, or wait longer with DASK_ISN_DASK__WORKER_TIMEOUT=1h."
+            ) from error
+    return list(workers.values())
+
+
+def check_workers(client: "Client", checked: Set[str] | None = None) -> Set[str]:
+    """Refuse a cluster that lacks this package or runs another version of it.
+
+    Returns the workers that have passed, which `checked` skips. A lost one is left to Dask.
+    """
 
     def version() -> str | None:  # nested, so that it is sent by value
         try:
@@ -75,15 +98,24 @@ def check_workers(client: "Client") -> None:
             return None
         return isn_dask.__version__
 
-    found = {"The scheduler": client.run_on_scheduler(version)}
-    found |= {f"Worker {address}": v for address, v in client.run(version).items()}
-    for who, theirs in found.items():
-        if theirs != __version__:
-            has = f"runs isn_dask {theirs}" if theirs else "cannot import isn_dask"
-            raise ResourceError(
-                f"{who} {has}, but this program runs {__version__}. "
-                "Install the same version on the whole cluster."
-            )
+    if checked is None:
+        check_version("The scheduler", client.run_on_scheduler(version))
+        checked, found = set(), client.run(version, on_error="ignore")
+    else:
+        late = [address for address in client.nthreads() if address not in checked]
+        found = client.run(version, workers=late, on_error="ignore") if late else {}
+    for address, theirs in found.items():
+        check_version(f"Worker {address}", theirs)
+    return {*checked, *found}
+
+
+def check_version(who: str, theirs: str | None, ours: str = __version__) -> None:
+    if theirs != ours:
+        has = f"runs isn_dask {theirs}" if theirs else "cannot import isn_dask"
+        raise ResourceError(
+            f"{who} {has}, but this program runs {ours}. "
+            "Install the same version on the whole cluster."
+        )
 
 
 class _BlasLimit:
@@ -144,21 +176,23 @@ class _LocalProgress(Callback):
             self.bar.update()
 
 
-def _result(client: "Client", future: Any, label: str) -> Any:
-    from distributed import KilledWorker
+def _result(client: "Client", future: Any, label: str, checked: Set[str]) -> Any:
+    from distributed import KilledWorker, wait
 
     try:
         with _bar(label) as bar:
-            while bar is not None:
-                try:
-                    return future.result(timeout=0.25)
-                except TimeoutError:
-                    if future.done():
-                        break
-                    left = client.run_on_scheduler(_unfinished_tasks)
-                    bar.total = max(bar.total or 0, left)
-                    bar.update(bar.total - left - bar.n)
-            return future.result()
+            while True:
+                with suppress(TimeoutError):
+                    wait(future, timeout=0.25)
+                done = future.done()
+                with suppress(OSError):  # a lost scheduler fails the future
+                    checked = check_workers(client, checked)
+                    if bar is not None:
+                        left = client.run_on_scheduler(_unfinished_tasks)
+                        bar.total = max(bar.total or 0, left)
+                        bar.update(bar.total - left - bar.n)
+                if done:
+                    return future.result()
     except KilledWorker as error:
         raise ResourceError(
             "Workers died repeatedly on one task, which usually means too little memory. "

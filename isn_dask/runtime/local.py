@@ -8,10 +8,11 @@ from typing import Any
 
 import dask.config
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Nanny, Scheduler, Security, SpecCluster
+from distributed import Client, LocalCluster, Security
 from distributed.system import MEMORY_LIMIT
 
 from isn_dask.errors import ResourceError
+from isn_dask.runtime.gpus import nanny_for, visible_ids
 
 LOOPBACK = "127.0.0.1"
 GPU_WORKER_THREADS = 4  # enough to write some blocks while the card computes the next
@@ -57,39 +58,19 @@ def start(
         yield stack.enter_context(Client(running, direct_to_workers=True))
 
 
-def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> SpecCluster:
+def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> LocalCluster:
     # Loopback is not enough on a shared node: whoever can talk to a Dask port can run code.
-    security = Security.temporary()
-    listen = {
-        "host": LOOPBACK,
-        "dashboard_address": f"{LOOPBACK}:0",
-        "protocol": "tls://",
-        "security": security,
-    }
-    each = {
-        "memory_limit": MEMORY_LIMIT // workers,
-        "env": ONE_BLAS_THREAD,
-        "preload": [IGNORE_CTRL_C, *dask.config.get("distributed.worker.preload")],
-        "silence_logs": QUIET,
-        **listen,
-    }
-    if not gpu_ids:
-        return LocalCluster(
-            n_workers=workers,
-            threads_per_worker=threads,
-            scheduler_kwargs={"dashboard": False},
-            **each,
-        )
-    options = each | {"dashboard": False, "nthreads": threads}
-    return SpecCluster(
-        scheduler={"cls": Scheduler, "options": listen | {"port": 0, "dashboard": False}},
-        workers={
-            f"gpu-{gpu}": {
-                "cls": Nanny,
-                "options": options | {"env": ONE_BLAS_THREAD | {"CUDA_VISIBLE_DEVICES": gpu}},
-            }
-            for gpu in gpu_ids
-        },
-        security=security,
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=threads,
+        worker_class=nanny_for(workers, gpu_ids or visible_ids()),
+        host=LOOPBACK,
+        dashboard_address=f"{LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        protocol="tls://",
+        security=Security.temporary(),
+        memory_limit=MEMORY_LIMIT // workers,
+        env=ONE_BLAS_THREAD,
+        preload=[IGNORE_CTRL_C, *dask.config.get("distributed.worker.preload")],
         silence_logs=QUIET,
     )

@@ -11,8 +11,8 @@ from distributed import Client, Security
 from distributed.comm import parse_address
 from distributed.utils import json_load_robust, silence_logging_cmgr
 
+from isn_dask.blocks.execute import workers_of
 from isn_dask.errors import InputError, ResourceError
-from isn_dask.notes import log
 
 WORKER_TIMEOUT = "60s"
 
@@ -34,7 +34,7 @@ def join(address: str | None, file: str | os.PathLike[str] | None) -> Iterator[C
     with ExitStack() as stack:
         stack.enter_context(client)
         try:
-            _await_worker(client, address)
+            workers_of(client, WORKER_TIMEOUT)
             yield client
         except Exception as error:
             if client.status == "running":
@@ -79,17 +79,3 @@ def _root_cause(error: BaseException) -> str:
     while error.__cause__ is not None:
         error = error.__cause__
     return " ".join(str(error).split()) or type(error).__name__
-
-
-def _await_worker(client: Client, address: str) -> None:
-    if client.nthreads():
-        return
-    seconds = parse_timedelta(dask.config.get("isn_dask.worker_timeout", WORKER_TIMEOUT))
-    log.warning("Waiting up to %g s for a worker to join %s.", seconds, address)
-    try:
-        client.wait_for_workers(1, timeout=seconds)
-    except TimeoutError as error:
-        raise ResourceError(
-            f"The scheduler at {address} has no workers after {seconds:g} s. Start some with "
-            f"`dask worker {address}`, or wait longer with DASK_ISN_DASK__WORKER_TIMEOUT=1h."
-        ) from error
