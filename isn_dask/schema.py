@@ -111,6 +111,15 @@ def weights_of(nets: xr.Dataset | xr.DataArray) -> xr.DataArray:
             "Expected networks, with a `weight` over (sample, edge), as `networks` and `load` "
             "return. To keep an axis when choosing one sample or edge, select it with a list."
         )
+    # xarray drops a label that two operands dispute, and spreads it over the samples in `concat`.
+    labels = nets.variables if isinstance(nets, xr.Dataset) else nets.coords
+    for name in (SOURCE, TARGET, POSITION):
+        if labels[name].ndim > 1 if name in labels else FEATURE in nets.dims:
+            raise InputError(
+                f"These networks have no single `{name}`, as happens when networks whose features "
+                "or edges differ are combined, edge by edge and so wrongly. Build them from the "
+                "same scaffold, and from tables with the same columns in the same order."
+            )
     if weight.chunks is None and not weight.variable._in_memory:  # opened without `chunks`
         weight = weight.chunk({SAMPLE: -1, EDGE: "auto"})
     return weight if weight.dims == (SAMPLE, EDGE) else weight.transpose(SAMPLE, EDGE)

@@ -29,6 +29,7 @@ def info(store: str, as_json: bool) -> None:
         "kind": found["kind"],
         "state": f"{state}, {found['shards_present']:,} of {found['shards']:,} shards present",
         "size": size_text(found["bytes"]),
+        **({"computed on": ", ".join(found["devices"])} if found["devices"] else {}),
         **{dim: f"{size:,}" for dim, size in found["sizes"].items()},
         **attributes,
     }

@@ -28,7 +28,7 @@ from isn_dask.comparison.panels import FLOP, Nodes, Panel, squares
 from isn_dask.comparison.weights import Weighting
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.estimation.origins import dense_formula
-from isn_dask.estimation.selection import _Among
+from isn_dask.estimation.selection import Among
 from isn_dask.kernels.triangle import positions_of
 
 TOLERANCE = 1e-4  # of each distance, relative to it
@@ -73,7 +73,7 @@ def _nodes_of(window: Window, weights: Weighting | None, limit: Budget) -> Nodes
     """The nodes, if the weights are untouched and have all pairs of them."""
     if weights and weights.nodes is None:
         return None
-    among = window.blocks if isinstance(window.blocks, _Among) else None
+    among = window.blocks if isinstance(window.blocks, Among) else None
     blocks = among.window.blocks if among else window.blocks
     dense = dense_formula(from_window(replace(Window.whole(blocks), rows=window.rows)))
     if dense is None or (among and not (among.window.has_all_columns and window.has_all_columns)):

@@ -65,6 +65,7 @@ def select(
         order.
     """
     features_of(nets)
+    nets = dataset.with_edge_index(nets)  # anew, as the features may have been renamed
     with recording() as notes:
         if samples is not None:
             nets = nets.isel({SAMPLE: as_key(as_index(sample_positions(nets, samples)))})
@@ -126,15 +127,8 @@ def features_of(nets: Any) -> pd.Index:
     features, window = nets.get_index(FEATURE), window_of(nets[SOURCE].data)
     if getattr(window and window.blocks, "n_nodes", len(features)) != len(features):
         raise _cut_features()
-    if POSITION in nets.variables:
-        if not np.array_equal(nets.variables[POSITION].values, np.arange(len(features))):
-            raise _cut_features()
-    elif "format_version" in nets.attrs:  # xarray drops a coordinate that two operands dispute
-        raise InputError(
-            f"These networks have lost `{POSITION}`, as happens when networks whose features are "
-            "in different orders are combined, edge by edge and so wrongly. Build them from tables "
-            "with the same columns in the same order."
-        )
+    if not np.array_equal(nets[POSITION].values, np.arange(len(features))):
+        raise _cut_features()
     return features
 
 
@@ -261,17 +255,19 @@ def _named(nets: xr.Dataset, edges: Any) -> xr.Dataset:
 
 
 def _part(nets: xr.Dataset, positions: np.ndarray, nodes: np.ndarray, ends: Any) -> xr.Dataset:
-    bare = nets.drop_vars([SOURCE, TARGET])
+    bare = dataset.without_edge_index(nets).drop_vars([SOURCE, TARGET])
     part = bare.isel({EDGE: as_key(as_index(positions)), FEATURE: nodes})
     return _renumbered(part, ends)
 
 
 def _renumbered(part: xr.Dataset, ends: Any) -> xr.Dataset:
     numbers = dataset.positions(part.sizes[FEATURE])
-    return part.assign_coords({SOURCE: (EDGE, ends[0]), TARGET: (EDGE, ends[1]), POSITION: numbers})
+    labels = {SOURCE: (EDGE, ends[0]), TARGET: (EDGE, ends[1]), POSITION: numbers}
+    return dataset.with_edge_index(part.assign_coords(labels))
 
 
 def _dense_part(nets: xr.Dataset, nodes: np.ndarray) -> xr.Dataset:
+    nets = dataset.without_edge_index(nets)
     pairs, n_features = AllPairs(len(nodes)), nets.sizes[FEATURE]
     ends = [
         from_window(Window(pairs, range(i, i + 1), range(len(pairs))), axes=(1,)) for i in (0, 1)
@@ -286,12 +282,12 @@ def _dense_part(nets: xr.Dataset, nodes: np.ndarray) -> xr.Dataset:
     part = nets.drop_dims(EDGE).isel({FEATURE: nodes})
     for name, window in windows.items():
         assert window is not None
-        among = replace(window, blocks=_Among(window, nodes, n_features), columns=range(len(pairs)))
+        among = replace(window, blocks=Among(window, nodes, n_features), columns=range(len(pairs)))
         part[name] = along[name].dims, from_window(among, (0, 1)[-along[name].ndim :])
     return _renumbered(part, ends).set_coords(list(nets.coords))
 
 
-class _Among(Blocks):
+class Among(Blocks):
     """The columns of a dense window that join some nodes, without a list of them."""
 
     def __init__(self, window: Window, nodes: np.ndarray, n_nodes: int) -> None:
@@ -299,8 +295,8 @@ class _Among(Blocks):
         self.pairs, inner = AllPairs(len(nodes)), window.blocks
         self.shape = (inner.shape[0], len(self.pairs))
         self.token = digest(inner.token, window.columns, nodes)
-        shared = "dtype", "block_shape", "cost", "by_row", "held_bytes", "task_bytes", "locations"
-        vars(self).update({name: getattr(inner, name) for name in shared})
+        shared = "dtype", "block_shape", "cost", "by_row", "held_bytes", "task_bytes"
+        vars(self).update({name: getattr(inner, name) for name in (*shared, "locations", "device")})
 
     def band(self, columns: Index) -> Any:
         return self.window.blocks.band(self._inner(columns))

@@ -287,6 +287,7 @@ def test_edges_never_take_the_names_of_other_features(computed):
     nets = nets.compute() if computed else nets
     renamed = nets.assign_coords(feature=[name.upper() for name in data])
     assert isn.edge_weights(renamed, "G2", "G3").equals(isn.edge_weights(nets, "g2", "g3"))
-    for wrong in (nets.sortby("feature"), renamed.sortby("feature"), nets - mirrored):
+    unguarded = nets.drop_vars("edge") - mirrored.drop_vars("edge")
+    for wrong in (nets.sortby("feature"), renamed.sortby("feature"), unguarded):
         with pytest.raises(isn.InputError, match="order"):
             isn.top_edges(wrong, "0")

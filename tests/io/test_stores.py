@@ -79,7 +79,7 @@ def test_what_is_saved_comes_back_here_and_through_plain_xarray(nets, tmp_path, 
     nets = change(nets)
     isn.save(nets, tmp_path)
     xr.testing.assert_identical(isn.load(tmp_path).compute(), nets.compute())
-    plain = xr.open_zarr(tmp_path)
+    plain, nets = xr.open_zarr(tmp_path), nets.drop_vars("edge")
     assert set(plain.coords) == set(nets.coords)
     for name, variable in nets.variables.items():
         np.testing.assert_equal(plain[name].values.tolist(), variable.values.tolist())
@@ -179,10 +179,10 @@ def test_damaged_labels_and_metadata_raise_and_are_repaired(nets, store, key, da
 
 
 def interrupt(nets, store, **options):
-    def write_some(arrays, span, *views):
+    def write_some(claim, arrays, span, *views):
         if span.columns.start > 300:
             raise KeyboardInterrupt
-        return write_band(arrays, span, *views)
+        return write_band(claim, arrays, span, *views)
 
     write_band = saving._write_band
     with pytest.MonkeyPatch.context() as patch:

@@ -29,7 +29,10 @@ def contents(store):
     """A finished store's metadata, and the hash of each of its other files."""
     system, root = fsspec.url_to_fs(str(store))
     system.invalidate_cache()
-    found = {p[len(root) + 1 :]: xxhash.xxh3_64_hexdigest(system.cat(p)) for p in system.find(root)}
-    metadata = json.loads(system.cat(f"{root}/zarr.json"))  # parsed, as its keys have no order
+    found = {
+        p[len(root) + 1 :]: xxhash.xxh3_64_hexdigest(system.cat_file(p)) for p in system.find(root)
+    }
+    metadata = json.loads(system.cat_file(f"{root}/zarr.json"))  # parsed, as its keys have no order
     manifest = json.loads(metadata["attributes"].pop("isn_dask_store"))
+    assert found.pop("sample/root.json") == found["zarr.json"]
     return found | {"zarr.json": (metadata, manifest)}

@@ -1,7 +1,7 @@
 """Zarr stores of networks, tables and scaffolds.
 
-From the bottom up: `folder` (files), `shards` (the large arrays), `manifest` (what a store holds,
-and how it becomes a finished one), then saving, loading, inputs and checks.
+From the bottom up: `folder` (files), `shards` (the large arrays), `manifest` (what a store holds),
+`claims` (how it becomes a finished one), then saving, loading, inputs and checks.
 """
 
 import lazy_loader

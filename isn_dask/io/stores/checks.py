@@ -19,7 +19,8 @@ def info(store: Location) -> dict[str, Any]:
     """What a store holds and how much of it is there, finished or not. No chunk is read."""
     folder = Folder(store)
     manifest = existing_manifest(folder)
-    sizes, shards = folder.sizes(), manifest.shard_keys(folder)
+    shards = manifest.shard_keys(folder)
+    sizes = folder.sizes([*shards, *manifest.files])
     found = {
         "store": folder.name,
         "kind": f"compact {manifest.kind}" if "compact" in manifest.details else manifest.kind,
@@ -28,6 +29,7 @@ def info(store: Location) -> dict[str, Any]:
         "shards_present": len(shards & sizes.keys()),
         "bytes": sum(size for key, size in sizes.items() if manifest.owns(key)),
         "fingerprint": manifest.fingerprint,
+        "devices": manifest.details.get("devices", []),
     }
     dims = {
         dim: size
@@ -51,7 +53,7 @@ def verify(store: Location) -> list[str]:
 
 def damaged_shards(folder: Folder, manifest: Manifest) -> list[tuple[str, int, int, str]]:
     """The array, place and fault of each shard that is missing or fails its checks."""
-    present, faults, tasks = folder.sizes(), [], []
+    present, faults, tasks = folder.sizes(manifest.shard_keys(folder)), [], []
     for name in manifest.arrays:
         array = manifest.array(folder, name)
         for i, j in np.ndindex(array.layout.grid):
@@ -64,7 +66,8 @@ def damaged_shards(folder: Folder, manifest: Manifest) -> list[tuple[str, int, i
 
 def require_shards(folder: Folder, manifest: Manifest) -> None:
     """Refuse a store that lacks a shard."""
-    if missing := sorted(manifest.shard_keys(folder) - folder.sizes().keys()):
+    shards = manifest.shard_keys(folder)
+    if missing := sorted(shards - folder.sizes(shards).keys()):
         raise StoreError(
             f"{folder.name} is damaged: it is missing {some(missing, 3)}. Run the command that "
             "wrote it again; for networks, that computes only the missing blocks."

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import dask.array as da
@@ -44,12 +45,19 @@ class Contents:
     identity: str | None = None
     """Stands for the values of `large`, where something else proves them."""
 
+    @cached_property
     def fingerprint(self) -> str:
         """Equal for the same values, ids and parameters, however they are cut into blocks."""
         attrs = {k: v for k, v in self.small.attrs.items() if k not in _NOT_PARAMETERS}
         small = sorted((str(name), digest(v.values)) for name, v in self.small.variables.items())
         large = self.identity or sorted((name, token_of(v.data)) for name, v in self.large.items())
-        return digest(large, small, json.dumps([attrs, self.details], sort_keys=True, default=str))
+        described = {
+            str(name): variable.attrs
+            for name, variable in (dict(self.small.variables) | self.large).items()
+            if variable.attrs.keys() - {"coordinates"}
+        }
+        parts = [attrs, self.details, *([described] if described else [])]
+        return digest(large, small, json.dumps(parts, sort_keys=True, default=_plain))
 
     def layouts(self) -> dict[str, Layout]:
         """Arrays along one dimension are cut at the same columns, as suits the first of them."""
@@ -98,7 +106,13 @@ def checked_labels(nets: xr.Dataset) -> xr.Dataset:
             f"A store cannot hold a variable named {some(bad)}: a name is text with no slash, and "
             f"does not start with a dot, `__` or `{DEFINITION}`. Use `nets.rename`."
         )
-    return nets.assign_coords({d: text_ids(nets.get_index(d), d) for d in (SAMPLE, FEATURE)})
+    return nets.assign_coords(
+        {d: (d, text_ids(nets.get_index(d), d), nets[d].attrs) for d in (SAMPLE, FEATURE)}
+    )
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else str(value)
 
 
 def _is_file_name(name: Any) -> bool:

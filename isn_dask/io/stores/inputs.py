@@ -3,7 +3,6 @@
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -17,7 +16,8 @@ from isn_dask.errors import InputError, StoreError
 from isn_dask.estimation.scaffold import StoredScaffold, encode
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.stores import manifest as manifests
-from isn_dask.io.stores.folder import PARTIAL, Folder
+from isn_dask.io.stores.claims import promote
+from isn_dask.io.stores.folder import Folder
 from isn_dask.io.stores.loading import open_store
 from isn_dask.io.stores.manifest import Manifest
 from isn_dask.io.stores.shards import CHUNK_BYTES, Layout, ShardedArray
@@ -51,7 +51,7 @@ def write_samples(
 
     `source` is the file that they come from. Only a shard's worth of values is held at a time.
     """
-    with _Draft.of(store, "samples", overwrite, source) as draft:
+    with _Draft(store, "samples", overwrite, source) as draft:
         pieces = iter(pieces)
         head = list(islice(pieces, 2))
         if not head or not head[0].size:
@@ -75,26 +75,26 @@ def write_samples(
 
         line = len(across) * dtype.itemsize
         length = max(1, CHUNK_BYTES // line) * 32 if axis else max(1, SHARD_BYTES // line)
-        array, total = None, 0
+        layout, total = None, 0
         for k, slab in enumerate(_slabs(map(values, chain(_drain(head), pieces)), axis, length)):
-            array = array or draft.array(VALUES, _table_layout(slab))
-            draft.write(array, *((0, k) if axis else (k, 0)), slab)
+            layout = layout or _table_layout(slab)
+            draft.write(VALUES, layout, (0, k) if axis else (k, 0), slab)
             total += slab.shape[axis]
-        assert array is not None
+        assert layout is not None
         small = xr.concat([part.drop_dims(other, errors="ignore") for part in labels], dim)
         small = small.merge(labels[0].drop_dims(dim))
         small = small.assign_coords({d: text_ids(small.get_index(d), d) for d in (SAMPLE, FEATURE)})
         notes = dict.fromkeys(text for part in labels for text in part.attrs.get(NOTES, ()))
         small.attrs = labels[0].attrs | {NOTES: list(notes)}
         shape = (len(across), total) if axis else (total, len(across))
-        draft.commit(small, {VALUES: replace(array.layout, shape=shape)})
+        draft.commit(small, {VALUES: replace(layout, shape=shape)})
 
 
 def write_scaffold(
     store: Location, frame: pd.DataFrame, *, overwrite: bool = False, source: Location | None = None
 ) -> None:
     """Write a scaffold as positions in its list of ids."""
-    with _Draft.of(store, "scaffold", overwrite, source) as draft:
+    with _Draft(store, "scaffold", overwrite, source) as draft:
         pairs, names = encode(frame)
         if not pairs.size:
             raise InputError("The scaffold is empty.")
@@ -103,7 +103,7 @@ def write_scaffold(
         layout = Layout((EDGE,), "<i4", (1, pairs.shape[1]), (1, shard), (1, width))
         for name, ends in zip((SOURCE, TARGET), pairs, strict=True):
             for j, part in enumerate(cut(ends, shard)):
-                draft.write(draft.array(name, layout), 0, j, part[None])
+                draft.write(name, layout, (0, j), part[None])
         small = xr.Dataset(coords={NODE_IDS: names}, attrs={NOTES: frame.attrs.get(NOTES, [])})
         draft.commit(small, {SOURCE: layout, TARGET: layout})
 
@@ -124,48 +124,35 @@ def _read_scaffold(folder: Folder) -> pd.DataFrame:
 class _Draft:
     """Shards written to one side, since a fault late in a file must leave an old store whole."""
 
-    def __init__(self, folder: Folder, kind: str, old: Manifest | None) -> None:
-        self.folder, self.kind, self.old = folder, kind, old
-        self.fingerprint = uuid.uuid4().hex
-        self.prefix = f"{self.fingerprint}{PARTIAL}/"
-        self.keys: list[str] = []
-
-    @classmethod
-    @contextmanager
-    def of(
-        cls, store: Location, kind: str, overwrite: bool, source: Location | None
-    ) -> Iterator["_Draft"]:
-        folder = Folder(store)
-        old = manifests.replaceable_manifest(folder, kind)
-        if isinstance(source, str | os.PathLike) and Folder(source).root == folder.root:
+    def __init__(
+        self, store: Location, kind: str, overwrite: bool, source: Location | None
+    ) -> None:
+        self.folder, self.manifest = Folder(store), Manifest(kind, uuid.uuid4().hex, {})
+        self.old = manifests.replaceable_manifest(self.folder, kind)
+        self.aside = self.folder.inside(self.manifest.draft)
+        if isinstance(source, str | os.PathLike) and Folder(source).root == self.folder.root:
             raise StoreError(f"{shown(source)} is the input, so it cannot be the output.")
-        if old and old.finished and not overwrite:
+        if self.old and self.old.finished and not overwrite:
             raise StoreError(
-                f"{folder.name} exists. Choose another path, or replace it with `overwrite` "
+                f"{self.folder.name} exists. Choose another path, or replace it with `overwrite` "
                 "(--overwrite)."
             )
-        draft = cls(folder, kind, old)
-        try:
-            yield draft
-        except BaseException:
-            folder.remove(draft.prefix + key for key in draft.keys)
-            raise
 
-    def array(self, name: str, layout: Layout) -> ShardedArray:
-        return ShardedArray(self.folder, name, layout, self.fingerprint)
+    def __enter__(self) -> "_Draft":
+        return self
 
-    def write(self, array: ShardedArray, i: int, j: int, values: np.ndarray) -> None:
-        self.keys.append(array.key(i, j))
-        with array.writing(i, j, self.prefix) as writer:
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:
+            self.folder.remove(f"{self.manifest.draft}/{key}" for key in self.aside.sizes())
+
+    def write(self, name: str, layout: Layout, place: tuple[int, int], values: np.ndarray) -> None:
+        array = ShardedArray(self.aside, name, layout, self.manifest.fingerprint)
+        with array.writing(*place) as writer:
             writer.put(0, 0, values)
 
     def commit(self, small: xr.Dataset, arrays: dict[str, Layout]) -> None:
-        manifest = Manifest(self.kind, self.fingerprint, arrays)
         files = manifests.metadata(small, arrays, {})
-        manifests.begin(self.folder, manifest, self.old, {self.prefix + key for key in self.keys})
-        for key in self.keys:
-            self.folder.move(self.prefix + key, key)
-        manifests.finish(self.folder, manifest, files)
+        promote(self.folder, replace(self.manifest, arrays=arrays), self.old, files)
 
 
 def _drain(items: list[xr.DataArray]) -> Iterator[xr.DataArray]:

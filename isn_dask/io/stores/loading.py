@@ -2,18 +2,23 @@
 
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
-from isn_dask.blocks.lazy import from_window
-from isn_dask.blocks.matrices import Window
+from isn_dask.blocks.lazy import from_window, window_of
+from isn_dask.blocks.matrices import Window, cut
 from isn_dask.blocks.resources import budget
+from isn_dask.estimation.dataset import with_edge_index
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.io.locations import Location
 from isn_dask.io.stores.checks import require_shards
 from isn_dask.io.stores.compact import expand
 from isn_dask.io.stores.folder import Folder
-from isn_dask.io.stores.manifest import Manifest, existing_manifest, read_small
+from isn_dask.io.stores.manifest import Manifest, appended, existing_manifest, read_small
+from isn_dask.io.stores.shards import ShardedArray
 from isn_dask.schema import SOURCE, TARGET
+
+HELD_EDGES = 2**21
 
 
 def load(store: Location, *, device: str = "auto", memory: int | str | None = None) -> xr.Dataset:
@@ -26,8 +31,14 @@ def load(store: Location, *, device: str = "auto", memory: int | str | None = No
     manifest = existing_manifest(folder, "networks")
     dataset = open_store(folder, manifest, memory)
     if "compact" in manifest.details:
-        return expand(dataset, manifest.details["compact"], device, memory)
-    return dataset
+        dataset = expand(dataset, manifest.details["compact"], device, memory)
+    names, attrs = appended(folder, manifest)
+    if names:
+        added = xr.open_zarr(folder.address, zarr_format=3).drop_encoding()
+        dataset = dataset.assign({name: added.variables[name] for name in names})
+        dataset = dataset.set_coords([name for name in names if name in added.coords])
+    dataset = dataset.assign_attrs({k: v for k, v in attrs.items() if k not in dataset.attrs})
+    return with_edge_index(dataset, [_held(dataset[end].data) for end in (SOURCE, TARGET)])
 
 
 def open_store(folder: Folder, manifest: Manifest, memory: int | str | None = None) -> xr.Dataset:
@@ -50,3 +61,12 @@ def open_store(folder: Folder, manifest: Manifest, memory: int | str | None = No
         dims = manifest.arrays[name].dims
         variables[name] = dims, from_window(window, (0, 1)[-len(dims) :]), attrs[name]
     return dataset.assign(variables).set_coords(coordinates)
+
+
+def _held(end: Any) -> Any:
+    """A stored end of the edges, read if it is small: computed networks may outlive their store."""
+    window = window_of(end)
+    if not (window and isinstance(array := window.blocks, ShardedArray)) or end.size > HELD_EDGES:
+        return end
+    shards = cut(range(end.size), array.layout.shard[1])
+    return np.hstack(array.folder.each(lambda part: array.read(range(1), part)[0], shards))

@@ -1,13 +1,15 @@
-"""What a store holds, and the steps from unfinished to finished.
+"""What a store holds.
 
 While it is written, a store has `unfinished.json` and no Zarr metadata, so no Zarr reader takes it
 for a dataset. The root `zarr.json` is written last and carries the same manifest as an attribute.
+xarray replaces those attributes when it appends a variable, so the file has a copy.
 """
 
 import json
 import warnings
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
@@ -25,6 +27,8 @@ from isn_dask.io.stores.shards import Layout, ShardedArray
 
 ROOT, MARKER, ATTRIBUTE = "zarr.json", "unfinished.json", "isn_dask_store"
 _MISSING = "missing_text"
+_COPY, _TEXT = "root.json", "values.json"  # in arrays' folders, where Zarr readers never look
+COPIES = f"sample/{_COPY}", f"node/{_COPY}"  # every kind of store has one of these arrays
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Manifest:
     finished: bool = False
     format_version: int = FORMAT_VERSION
 
+    @property
+    def draft(self) -> str:
+        """The subfolder for shards that are written aside, while an old store must stay whole."""
+        return self.fingerprint + PARTIAL
+
     def array(self, folder: Folder, name: str, **options: Any) -> ShardedArray:
         return ShardedArray(folder, name, self.arrays[name], self.fingerprint, **options)
 
@@ -47,7 +56,9 @@ class Manifest:
         """Whether a file is the store's own, as opposed to one that a user put in its folder."""
         name, _, rest = key.partition("/")
         arrays = {*self.arrays, *(file.partition("/")[0] for file in self.files)}
-        return name.endswith(PARTIAL) or (name in arrays and rest.split("/")[0] in ("c", ROOT))
+        return name.endswith(PARTIAL) or (
+            name in arrays and f"{rest}/".startswith(("c/", ROOT, _COPY, _TEXT))
+        )
 
 
 def store_kind(location: Location) -> str | None:
@@ -58,27 +69,34 @@ def store_kind(location: Location) -> str | None:
 
 def read_manifest(folder: Folder) -> Manifest | None:
     """None if `folder` is not a store of this package."""
-    marker = folder.read(MARKER)
-    root = None if marker else folder.read(ROOT)
-    if not marker and (not root or ATTRIBUTE.encode() not in root):
-        return None
-    try:
-        fields = json.loads(marker or json.loads(root or "")["attributes"][ATTRIBUTE])
-        if fields["format_version"] > FORMAT_VERSION:
-            raise StoreError(
-                f"{folder.name} has format version {fields['format_version']}, but isn_dask "
-                f"{__version__} reads up to {FORMAT_VERSION}. Upgrade isn_dask."
-            )
-        arrays = {
-            name: Layout(**{k: tuple(v) if isinstance(v, list) else v for k, v in layout.items()})  # type: ignore[arg-type]
-            for name, layout in fields["arrays"].items()
-        }
-        return Manifest(**{**fields, "arrays": arrays})
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    damaged = None
+    for key in (MARKER, ROOT, *COPIES):
+        content = folder.read(key)
+        if not content or (key != MARKER and ATTRIBUTE.encode() not in content):
+            continue
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
+            text = content if key == MARKER else json.loads(content)["attributes"][ATTRIBUTE]
+            return _parsed(folder, json.loads(text))
+        damaged = damaged or key
+    if damaged:
         raise StoreError(
-            f"{folder.name} has a {MARKER if marker else ROOT} that is damaged or another "
-            "program's. Move or delete the folder, and write the store again."
-        ) from error
+            f"{folder.name} has a {damaged} that is damaged or another program's. Move or delete "
+            "the folder, and write the store again."
+        )
+    return None
+
+
+def _parsed(folder: Folder, fields: dict[str, Any]) -> Manifest:
+    if fields["format_version"] > FORMAT_VERSION:
+        raise StoreError(
+            f"{folder.name} has format version {fields['format_version']}, but isn_dask "
+            f"{__version__} reads up to {FORMAT_VERSION}. Upgrade isn_dask."
+        )
+    arrays = {
+        name: Layout(**{k: tuple(v) if isinstance(v, list) else v for k, v in layout.items()})  # type: ignore[arg-type]
+        for name, layout in fields["arrays"].items()
+    }
+    return Manifest(**{**fields, "arrays": arrays})
 
 
 def existing_manifest(folder: Folder, kind: str | None = None) -> Manifest:
@@ -103,39 +121,15 @@ def existing_manifest(folder: Folder, kind: str | None = None) -> Manifest:
 
 def replaceable_manifest(folder: Folder, kind: str) -> Manifest | None:
     """What is at an output: nothing, or a store of the same kind. Anything else is refused."""
+    if folder.is_vacant():
+        return None
     manifest = read_manifest(folder)
-    if (manifest is None and not folder.is_vacant()) or (manifest and manifest.kind != kind):
+    if manifest is None or manifest.kind != kind:
         raise StoreError(
             f"{folder.name} exists and is not a store of {kind}, so it is never replaced. "
             f"Choose another path, or delete it yourself if it is a store that has lost its {ROOT}."
         )
     return manifest
-
-
-def begin(folder: Folder, manifest: Manifest, old: Manifest | None, keep: set[str]) -> None:
-    """Mark the store as unfinished, and delete all of its files but `keep`."""
-    # The marker inherits the old arrays' names, so a crash just now does not orphan their files.
-    inherited = [*old.files, *(f"{name}/{ROOT}" for name in old.arrays)] if old else []
-    marked = replace(manifest, files=dict.fromkeys(inherited, ""), finished=False)
-    folder.write(MARKER, json.dumps(asdict(marked)).encode())
-    folder.remove([ROOT])
-    folder.remove(key for key in folder.sizes() if marked.owns(key) and key not in keep)
-
-
-def finish(folder: Folder, manifest: Manifest, files: dict[str, bytes]) -> None:
-    """Write what `metadata` made, once all shards are there."""
-    present, shards = folder.sizes(), manifest.shard_keys(folder)
-    if missing := shards - present.keys():
-        raise StoreError(f"{folder.name} lacks {min(missing)}, which was written. Run this again.")
-    root = json.loads(files[ROOT])
-    hashes = {key: _hash(key, content) for key, content in files.items()}
-    root["attributes"][ATTRIBUTE] = json.dumps(
-        asdict(replace(manifest, files=hashes, finished=True))
-    )
-    for key in files.keys() - {ROOT}:
-        folder.write(key, files[key])
-    folder.write(ROOT, json.dumps(root, indent=1).encode())
-    folder.remove([*(key for key in present if manifest.owns(key) and PARTIAL in key), MARKER])
 
 
 def metadata(
@@ -174,18 +168,53 @@ def metadata(
     with warnings.catch_warnings():  # it is not in the specification yet, but xarray expects it
         warnings.filterwarnings("ignore", "Consolidated metadata")
         zarr.consolidate_metadata(store)
-    return {key: buffer.to_bytes() for key, buffer in files.items()}
+    # Text is an extension of Zarr, which readers such as TensorStore lack.
+    return {key: buffer.to_bytes() for key, buffer in files.items()} | {
+        f"{name}/{_TEXT}": json.dumps(variable.values.tolist()).encode()
+        for name, variable in plain.items()
+        if variable.dtype == object
+    }
 
 
 def read_files(folder: Folder, manifest: Manifest) -> tuple[dict[str, bytes], list[str]]:
     """The files beside the shards, and what is wrong with any of them."""
-    files = {key: folder.read(key) for key in manifest.files}
+    files = dict(zip(manifest.files, folder.each(folder.read, manifest.files), strict=True))
+    if files[ROOT] and file_hash(ROOT, files[ROOT]) != manifest.files[ROOT]:
+        copy = next(filter(None, map(folder.read, COPIES)), b"")
+        with suppress(ValueError, KeyError, TypeError):
+            if list(map(set, _listed(copy))) != list(map(set, _listed(files[ROOT]))):
+                files[ROOT] = copy  # it was added to, not damaged
     problems = [
         f"{key} {'is missing' if content is None else 'fails its checksum'}"
         for key, content in files.items()
-        if content is None or _hash(key, content) != manifest.files[key]
+        if content is None or file_hash(key, content) != manifest.files[key]
     ]
     return {key: content or b"" for key, content in files.items()}, problems
+
+
+def appended(folder: Folder, manifest: Manifest) -> tuple[list[str], dict[str, Any]]:
+    """The variables that another program has added to a store, and the attributes that it left."""
+    with suppress(ValueError, KeyError, TypeError):
+        arrays, attrs = _listed(folder.read(ROOT) or b"")
+        attrs = {k: v for k, v in attrs.items() if k not in (ATTRIBUTE, "coordinates")}
+        return [name for name in arrays if f"{name}/{ROOT}" not in manifest.files], attrs
+    return [], {}
+
+
+def appended_root(folder: Folder, manifest: Manifest) -> bytes | None:
+    """The root that lists appended variables, if there are any, as it may be written back."""
+    if not appended(folder, manifest)[0]:
+        return None
+    root = json.loads(folder.read(ROOT) or b"")
+    root["attributes"].pop(ATTRIBUTE, None)
+    return json.dumps(root).encode()
+
+
+def _listed(content: bytes) -> tuple[list[str], dict[str, Any]]:
+    root = json.loads(content)
+    nodes = (root.get("consolidated_metadata") or {}).get("metadata", {})
+    arrays = [k for k, node in nodes.items() if node["node_type"] == "array" and "/" not in k]
+    return arrays, root["attributes"]
 
 
 def read_small(folder: Folder, manifest: Manifest) -> tuple[xr.Dataset, dict[str, dict[str, Any]]]:
@@ -239,9 +268,10 @@ def _as_objects(variable: xr.Variable) -> xr.Variable:
     return xr.Variable(variable.dims, values, attrs)
 
 
-def _hash(key: str, content: bytes) -> str:
-    if key != ROOT:
-        return digest(np.frombuffer(content, np.uint8))
-    root = json.loads(content)  # it holds its own hash, so that part is left out
-    root["attributes"].pop(ATTRIBUTE, None)
-    return digest(json.dumps(root, sort_keys=True))
+def file_hash(key: str, content: bytes) -> str:
+    if key == ROOT:
+        with suppress(ValueError, KeyError, TypeError):
+            root = json.loads(content)  # it holds its own hash, so that part is left out
+            root["attributes"].pop(ATTRIBUTE, None)
+            return digest(json.dumps(root, sort_keys=True))
+    return digest(np.frombuffer(content, np.uint8))

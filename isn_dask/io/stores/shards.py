@@ -10,6 +10,7 @@ stamp, as the format allows. It ties the shard to its run and its place, so that
 misplaced one is refused like a damaged one.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -103,26 +104,26 @@ class ShardedArray(Blocks):
 
     def problem(self, i: int, j: int) -> str | None:
         """What is wrong with a shard, having read all of it."""
-        extent = [
-            -(-min(shard, size - k * shard) // chunk)
-            for k, size, shard, chunk in zip(
-                (i, j), self.shape, self.layout.shard, self.layout.chunk, strict=True
-            )
-        ]
+        tall, wide = self._extent(i, j)
         try:
-            for _ in self._chunks(i, j, [s[::-1] for s in np.ndindex(extent[1], extent[0])]):
+            for _ in self._chunks(i, j, [slot[::-1] for slot in np.ndindex(wide, tall)]):
                 pass
         except DamagedShard as error:
             return error.__notes__[0]
         return None
 
     @contextmanager
-    def writing(self, i: int, j: int, prefix: str = "") -> Iterator["ShardWriter"]:
-        """Write one whole shard, under `prefix` if it is to be moved into place later."""
-        with self.folder.writing(prefix + self.key(i, j)) as file:
+    def writing(self, i: int, j: int) -> Iterator["ShardWriter"]:
+        """Write one whole shard."""
+        with self.folder.writing(self.key(i, j)) as file:
             writer = ShardWriter(file, self.layout)
             yield writer
             file.write(self._stamp(i, j) + writer.index.tobytes() + _crc(writer.index))
+
+    def _extent(self, i: int, j: int) -> list[int]:
+        """How many chunks a shard holds along each axis."""
+        axes = zip((i, j), self.shape, self.layout.shard, self.layout.chunk, strict=True)
+        return [-(-min(shard, size - k * shard) // chunk) for k, size, shard, chunk in axes]
 
     def _stamp(self, i: int, j: int) -> bytes:
         layout = self.layout
@@ -132,16 +133,21 @@ class ShardedArray(Blocks):
     def _chunks(self, i: int, j: int, slots: list[tuple[int, ...]]) -> Iterator[np.ndarray]:
         key, layout = self.key(i, j), self.layout
         tail_bytes = _STAMP_BYTES + 16 * layout.slots[0] * layout.slots[1] + _CRC_BYTES
-        tail = self.folder.read(key, -tail_bytes)
-        if tail is None:
+        length = layout.chunk[0] * layout.chunk[1] * self.dtype.itemsize + _CRC_BYTES
+        # Counted from the start, as not every file system can count from the end.
+        end = length * math.prod(self._extent(i, j))
+        found = self.folder.read(key, end)
+        if found is None:
             raise self._damaged(key, "is missing")
+        whole = len(found) == end + tail_bytes  # from a web server that ignores ranges
+        tail = found[end:] if whole else found
         index = self._checked(key, tail[_STAMP_BYTES:], tail_bytes - _STAMP_BYTES)
         if tail[:_STAMP_BYTES] != self._stamp(i, j):
             raise self._damaged(key, "does not belong there")
         offsets = index.view("<u8").reshape(*layout.slots, 2)[..., 0]
-        length = layout.chunk[0] * layout.chunk[1] * self.dtype.itemsize + _CRC_BYTES
         for batch in cut([int(offsets[slot]) for slot in slots], _BATCH):
-            for raw in self.folder.read_ranges(key, batch, length):
+            parts = (found[start : start + length] for start in batch)
+            for raw in parts if whole else self.folder.read_ranges(key, batch, length):
                 yield self._checked(key, raw, length).view(self.dtype).reshape(layout.chunk)
 
     def _checked(self, key: str, raw: bytes, length: int) -> np.ndarray:
