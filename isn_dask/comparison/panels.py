@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from isn_dask.blocks.devices import device_name, one_stream, uses_gpu
-from isn_dask.blocks.matrices import as_index, as_key, cut, spans
+from isn_dask.blocks.matrices import as_key, cut, spans
 from isn_dask.blocks.reduce import Reduced, Totals, reduce_groups, tasks_for
 from isn_dask.blocks.resources import budget
 from isn_dask.comparison.sums import add_term, fetch, kernels_on
+from isn_dask.estimation.measurements import Values
 from isn_dask.estimation.origins import Dense
 from isn_dask.kernels.gram import rescalings
 from isn_dask.kernels.pearson import unit_rows
@@ -31,8 +32,8 @@ class Panel:
 
     def __init__(self, of: "Nodes", part: range) -> None:
         (n, p), self._rows, self._dtype = of.shape, of.dense.rows, of.dtype
-        values = of.dense.values.fresh(range(n), as_index(of.positions[as_key(part)]))
-        z, root = unit_rows(np.ascontiguousarray(values.T)), np.sqrt(of.weights[as_key(part)])
+        values = cast(Values, of.dense.values).measurements.features(of.positions[as_key(part)])
+        z, root = unit_rows(values), np.sqrt(of.weights[as_key(part)])
         alpha = np.empty((len(part), len(self._rows)), of.dtype)
         # Where one sample holds nearly all the variance, the expansion would cancel its digits.
         least = min(1 / 16, n / 4 / p)

@@ -111,7 +111,7 @@ def rescalings(
         for i in range(len(rows)):
             alpha[j, i] = 1.0 / np.sqrt(left[i]) - 1.0 if tame else 0.0
         for i in range(z.shape[1]):
-            z[j, i] *= root[j]
+            z[j, i] = z[j, i] * root[j] if tame else 0.0
 
 
 @summing_kernel
