@@ -10,7 +10,7 @@ import dask
 import psutil
 from dask.utils import parse_bytes
 
-from isn_dask.blocks.execute import active_client, local_threads
+from isn_dask.blocks.execute import active_client, local_threads, workers_of
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.notes import counted, size_text
 
@@ -46,11 +46,11 @@ def budget(memory: int | str | None = None) -> Budget:
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"Cannot read {memory!r} as an amount of memory; try '8GB'.") from error
     client = active_client()
-    workers = client.scheduler_info(n_workers=-1)["workers"].values() if client else ()
+    workers = workers_of(client) if client else ()
     # Dask starts to spill at 70% of a worker's limit and pauses it at 80%.
     choices = [
         Budget(int(0.7 * (w["memory_limit"] or machine_memory())), w["nthreads"]) for w in workers
-    ] or [Budget(int(0.8 * machine_memory()), 1 if client else local_threads())]
+    ] or [Budget(int(0.8 * machine_memory()), local_threads())]
     tightest = min(choices, key=lambda choice: choice.spare() / choice.threads)
     if limit is None:
         return tightest

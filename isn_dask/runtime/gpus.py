@@ -48,7 +48,7 @@ def nanny_for(workers: int, ids: Sequence[str]) -> Any:
             turn = int(self.name) % len(ids)
             sharing = len(range(turn, workers, len(ids)))
             if sharing > 1 and LIMIT not in os.environ:
-                self.env[LIMIT] = f"{80 / sharing:.2f}%"  # the rest is for their CUDA contexts
+                self.env[LIMIT] = f"{max(1, 80 // sharing)}%"  # the rest is for their CUDA contexts
             # A worker imports the user's script, which may start CUDA, before Dask sets `env`. So
             # it must inherit its card, and this process shows that card until the worker exists.
             async with spawning:

@@ -109,6 +109,17 @@ def test_devices_have_their_own_keys_but_finish_each_others_stores(monkeypatch, 
     assert (gpu.weight - cpu.weight).compute().median() == pytest.approx(1)
 
 
+@pytest.mark.parametrize(("p", "method"), [(25, "lioness"), (25, "sweet"), (1500, "lioness")])
+def test_nothing_runs_on_the_default_stream(p, method):
+    """The wide table takes the closed form."""
+    from tests.gpu.emulator import Stream
+
+    nets = isn.networks(normal(6, p), method=method, score={"sweet": "z"}.get(method), device="gpu")
+    found = isn.distances(nets, standardize=p < 1000)
+    assert found.attrs["devices"][0].startswith("gpu")
+    assert Stream.strays == 0
+
+
 @pytest.mark.parametrize(("n", "p"), [(5, 90), (70, 12)], ids=["many edges", "many samples"])
 def test_tasks_keep_to_the_pools_limit(monkeypatch, n, p):
     from isn_dask.kernels.gpu import device
