@@ -74,7 +74,9 @@ def test_a_store_is_the_same_whichever_device_wrote_it(tmp_path):
     saved = isn.save(isn.networks(x), tmp_path / "gpu")
     isn.save(isn.networks(x, device="cpu"), tmp_path / "cpu")
     assert saved.devices[0].startswith("gpu")
-    assert (tmp_path / "gpu/zarr.json").read_text() == (tmp_path / "cpu/zarr.json").read_text()
+    gpu, cpu = (isn.info(tmp_path / name) for name in ("gpu", "cpu"))
+    assert (gpu["devices"], cpu["devices"]) == (saved.devices, ["cpu"])
+    assert isn.save(isn.networks(x, device="cpu"), tmp_path / "gpu").computed == 0
     assert_accurate(isn.load(tmp_path / "gpu").weight, leave_one_out(x))
 
 
