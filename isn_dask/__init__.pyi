@@ -5,9 +5,13 @@ from . import plot as plot
 from . import simulate as simulate
 from ._version import __version__ as __version__
 from .analysis import survival as survival
+from .analysis.clinical import Associations as Associations
+from .analysis.clinical import clinical_associations as clinical_associations
 from .analysis.differential import differential_edges as differential_edges
 from .analysis.differential import differential_nodes as differential_nodes
 from .analysis.filtration import filtration_curves as filtration_curves
+from .analysis.gene_sets import enrichment as enrichment
+from .analysis.gene_sets import set_scores as set_scores
 from .analysis.lookups import edge_weights as edge_weights
 from .analysis.lookups import top_edges as top_edges
 from .analysis.markers import marker_edges as marker_edges
@@ -15,6 +19,7 @@ from .analysis.samples import PCA as PCA
 from .analysis.samples import extreme_samples as extreme_samples
 from .analysis.samples import pca as pca
 from .analysis.strengths import strength as strength
+from .analysis.unusual import unusual_edges as unusual_edges
 from .blocks.execute import progress as progress
 from .comparison.distances import distances as distances
 from .errors import InputError as InputError

@@ -1,47 +1,54 @@
-"""The linear model of a two-group comparison, and the relabellings that are as likely as it."""
+"""What columns are tested against: groups, a trait or survival, beside any covariates.
+
+Each becomes some rows of one linear model. Survival's row is each patient's events less those
+that the covariates lead one to expect, whose product with a column is Cox's score.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from isn_dask.analysis import hazards
 from isn_dask.analysis.inputs import labels_for, samples_of
+from isn_dask.analysis.survival import follow_up
 from isn_dask.clustering.labels import indicators
 from isn_dask.errors import InputError
-from isn_dask.kernels.columns import in_fours, pair_differences
+from isn_dask.kernels.columns import pair_differences
 from isn_dask.notes import counted, note, some
 from isn_dask.patients.joining import by_sample, shared_samples
 
 DEPENDENT = 1e-10  # the squared length below which a unit vector lies in the span of others
 
+Terms = list[tuple[Any, np.ndarray]]  # each covariate's name and (rows, samples)
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A comparison of units: samples, or with pairs the differences within them.
+    """A linear model of units: samples, or with pairs the differences within them.
 
     Differences are divided by √2, which gives the same fit as a term for every pair.
     """
 
-    is_case: np.ndarray  # for each row of a piece
-    pairs: np.ndarray | None  # (2, units) the rows of the case and of the reference
     nuisance: np.ndarray  # (terms, units) orthonormal: the intercept and the covariates
-    contrast: np.ndarray  # (units,) what the nuisance leaves of the group term, at length 1
-    length: float  # that it had before
-    strata: np.ndarray  # (units,) labels are exchanged only within these
+    contrasts: np.ndarray  # (terms, units) orthonormal: what those leave of the tested terms
+    length: float  # that the first had before
+    pairs: np.ndarray | None  # (2, units) the rows of the case and of the reference
+    strata: np.ndarray  # (units,) outcomes are exchanged only within these
     order: np.ndarray  # the units by id, so that the input's order changes no random draw
 
     @cached_property
     def basis(self) -> np.ndarray:
-        """The nuisance, and last the contrast."""
-        return np.vstack([self.nuisance, self.contrast])
+        """The nuisance, and then the contrasts."""
+        return np.vstack([self.nuisance, self.contrasts])
 
-    @cached_property
-    def fours(self) -> np.ndarray:
-        """The rows of the reference and of the case, for `group_sums`."""
-        return in_fours(self.is_case.astype(np.int64))
+    @property
+    def df(self) -> int:
+        """What the model leaves of a column without gaps."""
+        return self.basis.shape[1] - len(self.basis)
 
     def units(self, values: np.ndarray) -> np.ndarray:
         """A piece with a row for each unit."""
@@ -52,75 +59,143 @@ class Design:
         return differences
 
     def relabelled(self, count: int, seed: int) -> np.ndarray:
-        """`count` contrasts under the null hypothesis, each of length 1 and clear of the nuisance.
+        """The contrasts, `count` times over, under the null hypothesis.
 
         Pairs are swapped at random, and samples shuffled within strata. With a continuous covariate
-        it is the residual of the group term that moves (Smith's method).
+        it is the residuals of the tested terms that move (Smith's method).
         """
-        rng, draws = np.random.default_rng(seed), np.tile(self.contrast, (count, 1))
-        if self.pairs is not None:
-            draws[:, self.order] *= rng.choice([-1.0, 1.0], draws.shape)
-        else:
+        rng, places = np.random.default_rng(seed), np.tile(np.arange(len(self.order)), (count, 1))
+        if self.pairs is None:
             for stratum in pd.unique(self.strata[self.order]):
                 members = self.order[self.strata[self.order] == stratum]
-                draws[:, members] = rng.permuted(draws[:, members], axis=1)
+                places[:, members] = rng.permuted(places[:, members], axis=1)
+        draws = self.contrasts[:, places].swapaxes(0, 1)
+        if self.pairs is not None:
+            draws[:, 0, self.order] *= rng.choice([-1.0, 1.0], places.shape)
         draws -= (draws @ self.nuisance.T) @ self.nuisance
-        draws[(draws * draws).sum(axis=1) < DEPENDENT] = self.contrast  # counts against a finding
-        return draws / np.linalg.norm(draws, axis=1, keepdims=True)
+        _, lengths, draws = np.linalg.svd(draws, full_matrices=False)
+        draws[lengths[:, -1] ** 2 < DEPENDENT] = self.contrasts  # counts against a finding
+        return draws
+
+
+class Outcome(NamedTuple):
+    """What is known of the samples that are compared. A trait has only `shape`."""
+
+    shape: np.ndarray  # (terms, samples) what a feature's level and spread may follow
+    covariates: np.ndarray  # (terms, samples), the intercept first
+    groups: np.ndarray | None = None  # each sample's, from 0; of two, 1 is the case
+    survival: np.ndarray | None = None  # (2, samples) time and event
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Study:
     """Which samples are compared, as the rows of every piece, and how."""
 
     samples: pd.Index
-    case: Any
-    reference: Any
+    outcome: Outcome
     design: Design
+    names: list[Any]  # of the groups
+    about: dict[str, Any]  # for a result's attributes
 
 
-def compare(
-    table: xr.DataArray, labels: Any, *, groups: Any, covariates: Any, pairs: Any
-) -> Comparison:
-    """Join the labels, covariates and pairs to the table's samples, and build their model."""
-    everyone, labels = samples_of(table), labels_for(table, labels)
-    case, reference = _two_groups(labels, groups)
-    labels = labels[labels.isin([case, reference])]
+def study_of(
+    table: xr.DataArray, *, groups: Any = None, covariates: Any = None, pairs: Any = None, **by: Any
+) -> Study:
+    """Join one of `labels`, `trait` and `survival`, and the rest, to the table's samples."""
+    given = [name for name, value in by.items() if value is not None]
+    if len(given) != 1 or (groups is not None and given != ["labels"]):
+        raise InputError("Give one of `labels` (with any `groups`), `trait` and `survival`.")
+    (kind,), everyone = given, samples_of(table)
+    known, names = _known(table, kind, by[kind], groups)
     terms = _covariates(covariates, everyone)
-    ids = {"`labels`": labels.index}
-    if covariates is not None:
-        ids["`covariates`"] = terms.index[terms.index.isin(labels.index)]
+    ids = {f"`{kind}`": known.index, "`covariates`": terms.index[terms.index.isin(known.index)]}
     if pairs is not None:
+        if len(names) != 2:
+            raise InputError("`pairs` need two groups. Give other blocks as text in `covariates`.")
         pairs = by_sample(pairs, "pairs", everyone).dropna()
-        ids["`pairs`"] = pairs.index[pairs.index.isin(labels.index)]
-    is_case = (labels == case).loc[shared_samples(ids)].astype(bool)
+        ids["`pairs`"] = pairs.index[pairs.index.isin(known.index)]
+    known = known.loc[shared_samples(ids)]
     if pairs is not None:
-        is_case = is_case.loc[_paired(is_case, pairs.loc[is_case.index])]
-    if is_case.nunique() < 2:
-        raise InputError(f"No samples of both {case!r} and {reference!r} are left to compare.")
-    samples = is_case.index
-    design = _design(is_case, terms.loc[samples], None if pairs is None else pairs.loc[samples])
-    return Comparison(samples, case, reference, design)
+        known = known.loc[_paired(known == 1, pairs.loc[known.index])]
+        pairs = pairs.loc[known.index]
+    if absent := [name for code, name in enumerate(names) if code not in known.to_numpy()]:
+        raise InputError(f"No samples of {some(absent)} are left to compare.")
+    named, strata = _terms(terms.loc[known.index])
+    rows = np.vstack([np.ones(len(known)), *(term for _, term in named)])
+    tested, outcome = _outcome(kind, known.to_numpy(), rows)
+    design = _design(tested, named, strata, known.index, pairs, "groups" if names else kind)
+    return Study(known.index, outcome, design, names, _about(kind, outcome, names))
 
 
-def _two_groups(labels: pd.Series, groups: Any) -> tuple[Any, Any]:
+def _known(table: xr.DataArray, kind: str, given: Any, groups: Any) -> tuple[Any, list[Any]]:
+    """By sample, its group's number, its trait, or its time and event; and the groups' names."""
+    if kind == "survival":
+        if not isinstance(given, pd.DataFrame) or not {"time", "event"} <= set(given):
+            raise InputError("`survival` is a table with `time` and `event`, as `read_clinical`'s.")
+        known = follow_up(time=given["time"], event=given["event"])
+        return known.loc[labels_for(table, known["time"], kind).index], []
+    values = labels_for(table, given, kind)
+    if kind == "labels":
+        names = _groups(values, groups)
+        codes = pd.Series(pd.Index(names).get_indexer(values), values.index)
+        return codes[codes >= 0], names
+    numbers = pd.to_numeric(values, errors="coerce").astype(np.float64)
+    if not (finite := np.isfinite(numbers)).all():
+        raise InputError(
+            f"`trait` must be finite numbers, but has {some(values[~finite].unique(), 3)}. Give "
+            "groups as `labels`."
+        )
+    return numbers, []
+
+
+def _groups(labels: pd.Series, groups: Any) -> list[Any]:
+    """The names in order; of two, the reference comes first."""
     levels = pd.factorize(labels, sort=True)[1].tolist()
     if groups is None:
-        if len(levels) != 2:
+        if not 2 <= len(levels) <= max(2, len(labels) / 2):
             raise InputError(
-                f"A comparison needs 2 groups, but `labels` has {len(levels):,}: {some(levels)}. "
-                "If there are more, name two as `groups=(case, reference)`."
+                f"A comparison needs at least 2 groups, of several samples, but `labels` has "
+                f"{len(levels):,}: {some(levels)}. Give a measurement as `trait` (--trait)."
             )
-        note(f"Differences are {levels[1]!r} minus {levels[0]!r}; `groups` sets the order.")
-        return levels[1], levels[0]
+        if len(levels) == 2:
+            note(f"Differences are {levels[1]!r} minus {levels[0]!r}; `groups` sets the order.")
+        return levels
     known = {str(level): level for level in levels} | {level: level for level in levels}
     named = [known.get(group, known.get(str(group))) for group in np.ravel(groups).tolist()]
-    if len(named) != 2 or None in named or named[0] == named[1]:
+    if not 2 <= len(named) == len(set(named) - {None}):
         raise InputError(
-            f"`groups` must be two of the labels, (case, reference), but is {groups!r}. "
+            f"`groups` must be two of the labels, (case, reference), or more, but is {groups!r}. "
             f"The labels are {some(levels)}."
         )
-    return named[0], named[1]
+    return named[::-1] if len(named) == 2 else named
+
+
+def _outcome(kind: str, known: np.ndarray, covariates: np.ndarray) -> tuple[np.ndarray, Outcome]:
+    """The rows that are tested, and the rest."""
+    if kind == "labels":
+        members = indicators(known).T
+        return members[1:], Outcome(members, covariates, groups=known)
+    if kind == "trait":  # a bounded curve, which lets no extreme patient decide its own fit
+        ranks = pd.Series(known).rank(pct=True).to_numpy()
+        shape = np.stack([known - known.mean(), (ranks - ranks.mean()) ** 2])
+        return shape[:1], Outcome(shape, covariates)
+    time, event = survival = np.ascontiguousarray(known.T)
+    expected = hazards.fit(covariates.T, time, event).risk_sets.expected
+    shape = np.stack([event, expected, time, np.log(time + (time.mean() or 1) / 100)])
+    return (event - expected)[None], Outcome(shape, covariates, survival=survival)
+
+
+def _about(kind: str, outcome: Outcome, names: list[Any]) -> dict[str, Any]:
+    about = {"design": "groups" if names else kind, "n_samples": outcome.shape.shape[1]}
+    if outcome.survival is not None:
+        about["n_events"] = int(outcome.survival[1].sum())
+    if outcome.groups is not None:
+        sizes = np.bincount(outcome.groups).tolist()
+        about["groups"] = dict(zip(names, sizes, strict=True))
+        if len(names) == 2:
+            about |= {"case": names[1], "reference": names[0]}
+            about |= {"n_case": sizes[1], "n_reference": sizes[0]}
+    return about
 
 
 def _covariates(covariates: Any, samples: pd.Index) -> pd.DataFrame:
@@ -155,43 +230,42 @@ def _paired(is_case: pd.Series, pairs: pd.Series) -> pd.Index:
     return is_case.index[size == 2]
 
 
-def _design(is_case: pd.Series, covariates: pd.DataFrame, pairs: pd.Series | None) -> Design:
-    terms, strata = _terms(covariates)
-    group, ids, rows = is_case.to_numpy(np.float64), is_case.index, None
-    if pairs is None:
-        terms = [(None, np.ones((1, len(group)))), *terms]
-    else:
-        rows = np.lexsort((pd.factorize(pairs)[0], -group)).reshape(2, -1)
+def _design(
+    tested: np.ndarray,
+    terms: Terms,
+    strata: np.ndarray,
+    ids: pd.Index,
+    pairs: pd.Series | None,
+    what: str,
+) -> Design:
+    rows, nuisance = None, np.full((1, len(ids)), len(ids) ** -0.5)
+    if pairs is not None:
+        rows = np.lexsort((pd.factorize(pairs)[0], -tested[0])).reshape(2, -1)
         terms = [(name, term[:, rows[0]] - term[:, rows[1]]) for name, term in terms]
-        group, ids, strata = np.full(rows.shape[1], 0.5**0.5), ids[rows[0]], strata[rows[0]]
-    nuisance = np.empty((0, len(group)))
+        tested, ids, strata = np.full((1, rows.shape[1]), 0.5**0.5), ids[rows[0]], strata[rows[0]]
+        nuisance = np.empty((0, len(ids)))
     for name, term in terms:
-        before = len(nuisance)
-        for vector in term:
-            left = _residual(vector, nuisance)
-            if left.any():
-                nuisance = np.vstack([nuisance, left / np.linalg.norm(left)])
+        nuisance, before = extended(nuisance, term), len(nuisance)
         if len(nuisance) == before:
             note(f"The covariate {name!r} adds nothing to the rest of the model, and was left out.")
-    contrast = _residual(group, nuisance)
-    if not contrast.any():
+    contrasts = extended(nuisance, tested)[len(nuisance) :]
+    if len(contrasts) < len(tested):
         raise InputError(
-            f"The covariates ({some(covariates.columns)}) determine the groups, so no difference "
-            "can be told from their effect. Leave out the one that does."
+            f"The covariates ({some([name for name, _ in terms])}) determine the {what}, so no "
+            "difference can be told from their effect. Leave out the one that does."
+            if terms
+            else f"The {what} is the same for every sample."
         )
-    if len(group) < len(nuisance) + 2:
-        units = counted(len(group), "sample" if rows is None else "pair")
+    if len(ids) <= len(nuisance) + len(tested):
+        units = counted(len(ids), "sample" if rows is None else "pair")
         raise InputError(
-            f"With {units} and {counted(len(nuisance) + 1, 'term')}, nothing is left to estimate "
-            "the variance from. Use more samples or fewer covariates."
+            f"With {units} and {counted(len(nuisance) + len(tested), 'term')}, nothing is left to "
+            "estimate the variance from. Use more samples or fewer covariates."
         )
-    length = float(np.linalg.norm(contrast))
-    return Design(
-        is_case.to_numpy(), rows, nuisance, contrast / length, length, strata, ids.argsort()
-    )
+    return Design(nuisance, contrasts, contrasts[0] @ tested[0], rows, strata, ids.argsort())
 
 
-def _terms(covariates: pd.DataFrame) -> tuple[list[tuple[Any, np.ndarray]], np.ndarray]:
+def _terms(covariates: pd.DataFrame) -> tuple[Terms, np.ndarray]:
     """Each covariate's rows of the model, and the strata that the categorical ones form."""
     terms, strata = [], np.zeros(len(covariates), np.int64)
     for name, column in covariates.items():
@@ -215,9 +289,12 @@ def _terms(covariates: pd.DataFrame) -> tuple[list[tuple[Any, np.ndarray]], np.n
     return terms, strata
 
 
-def _residual(vector: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """What the orthonormal rows of `basis` leave of `vector`; 0 if that is only rounding."""
-    left = vector
-    for _ in range(2):
-        left = left - (basis @ left) @ basis
-    return left if left @ left > DEPENDENT * (vector @ vector) else np.zeros(len(vector))
+def extended(basis: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Orthonormal rows, with what each vector adds to them by more than rounding."""
+    for vector in vectors:
+        left = vector
+        for _ in range(2):
+            left = left - (basis @ left) @ basis
+        if left @ left > DEPENDENT * (vector @ vector):
+            basis = np.vstack([basis, left / np.linalg.norm(left)])
+    return basis

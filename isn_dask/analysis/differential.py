@@ -1,242 +1,231 @@
-"""Edges and nodes that differ between two groups, corrected over all that were tested."""
+"""Edges, nodes and gene sets whose wiring goes with groups, a trait or survival."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from isn_dask.analysis.design import Design, compare
-from isn_dask.analysis.false_discoveries import Census, pvalues
-from isn_dask.analysis.fitting import Contrasts, Fit
-from isn_dask.analysis.inputs import floats, rows_of, table_of
-from isn_dask.analysis.moderation import Prior, add_variances, estimate
-from isn_dask.analysis.ranking import Columns, Top, named_edges, top_size
+from isn_dask.analysis.design import Design, Study, study_of
+from isn_dask.analysis.effects import effects, group_columns
+from isn_dask.analysis.false_discoveries import ALPHA
+from isn_dask.analysis.fitting import Draws
+from isn_dask.analysis.gene_sets import set_scores
+from isn_dask.analysis.inputs import rows_of, table_of
+from isn_dask.analysis.levels import LEAST_GROUP, levelled, own_correlations
+from isn_dask.analysis.ranking import named_edges, top_size
+from isn_dask.analysis.scan import Scan
+from isn_dask.analysis.sources import source_of
 from isn_dask.analysis.strengths import strength
-from isn_dask.blocks.reduce import Piece, Totals, add_totals, reduce_columns
 from isn_dask.errors import InputError
 from isn_dask.estimation.selection import check_fits, features_of
-from isn_dask.notes import counted, note, recording
+from isn_dask.notes import note, recording, some
 from isn_dask.options import one_of, whole_number
-from isn_dask.schema import FEATURE, NOTES, is_networks
+from isn_dask.schema import EDGE, FEATURE, NOTES, is_networks
 
 SIGNIFICANCE = ("permutation", "limma")
+LEVELS = ("remove", "keep")
+USUAL_TOP = 1000
 
 
 def differential_edges(
     nets: xr.Dataset,
-    labels: Any,
+    labels: Any = None,
     *,
+    trait: Any = None,
+    survival: Any = None,
     groups: Any = None,
     covariates: Any = None,
     pairs: Any = None,
-    top: int | None = 1000,
+    levels: str = "remove",
+    data: Any = None,
+    top: int | Literal["auto"] | None = "auto",
     significance: str = "permutation",
     permutations: int = 999,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """limma's moderated t for every edge between two groups, and the top of its table.
+    """The edges whose correlation differs between groups, or follows a trait or survival.
 
-    The networks are visited twice: for the prior of the variances, then for the tests. Every edge
-    is tested on the samples that have it. Never choose the edges, or the labels, by looking at
-    their relation in these data: no correction here can know of that.
+    Every edge is tested on the samples that have it, and the networks are never held. Never choose
+    the edges, or the labels, by looking at their relation in these data: no correction here can
+    know of that.
 
     Args:
-        labels: Each sample's group, as a Series by id or an array in the networks' order.
-        groups: `(case, reference)`. With two labels, the default is the later minus the earlier
-            one.
+        labels: Each sample's group, as a Series by id or an array in the networks' order. Two
+            groups get limma's moderated t, and more get its moderated F.
+        trait: In place of `labels`, a number for each sample.
+        survival: In place of `labels`, a table of `time` and `event`, for Cox's score test.
+        groups: The labels to compare; of two, `(case, reference)`. With two labels, the default is
+            the later minus the earlier one.
         covariates: A table by sample. Numbers are slopes; text and categories are factors.
         pairs: For each sample, the id that it shares with its partner in the other group.
-        top: How many edges of largest |t| to return; None is all.
+        levels: `remove` takes the design's effects on level and spread out of the measurements,
+            and tests the LIONESS networks of what is left. `keep` tests the weights as they are,
+            which also differ where only levels do.
+        data: The measurements, for a full store or changed weights, which do not hold them.
+        top: How many of the best edges to return. `auto` is 1,000 or all that are significant,
+            whichever is more; None is all.
         significance: Where the p-values come from:
 
-            - `permutation`: `pvalue` compares an edge with itself under shuffled labels, and
-              `adjusted` with the largest |t| of any edge, which bounds the chance of even one false
-              finding. Pairs are swapped, and labels shuffled within the levels of categorical
-              covariates.
-            - `limma`: `pvalue` is from Student's t, and `adjusted` by Benjamini-Hochberg. Weights
+            - `permutation`: `pvalue` compares an edge with itself under shuffled outcomes, and
+              `adjusted` with the best of all edges, which bounds the chance of even one false
+              finding. `fdr` is the false discovery rate.
+            - `limma`: `pvalue` is the textbook's, and `adjusted` by Benjamini-Hochberg. Weights
               are heavy-tailed, so with a small group these give many false findings.
         permutations: How many shuffles. The smallest p-value is 1/(1 + permutations).
 
     Returns:
-        `source`, `target`, `difference` (case − reference, given the covariates), `t`, `pvalue`,
-        `adjusted`, the plain `mean_case` and `mean_reference`, and the `samples` that have the
+        `source` and `target`; `difference`, `slope` or `log_hazard`; `t`, `F` or `z`; the
+        p-values; each group's mean weight and own correlation; and the `samples` that have the
         edge. `attrs` holds the groups, `n_tested`, the prior and the settings.
+
+    Examples:
+        >>> import isn_dask as isn
+        >>> cohort = isn.simulate.cohort(n_features=20, correlation=0.9)
+        >>> tests = isn.differential_edges(isn.networks(cohort.tables["rna"]), cohort.subtypes)
+        >>> tests.adjusted[0] < 0.05
+        np.True_
 
     References:
         Ritchie et al. 2015, Nucleic Acids Research 43:e47.
     """
     features_of(nets)
-    model = {"groups": groups, "covariates": covariates, "pairs": pairs}
-    test = _Test(top, significance, permutations, seed)
-    table, attrs = test.run(table_of(nets), labels, model)
-    table = named_edges(nets, table)
-    table.attrs = attrs
-    return table
+    test = _Test(levels, top, significance, permutations, seed)
+    with recording() as notes:
+        model = {"groups": groups, "covariates": covariates, "pairs": pairs}
+        study = study_of(table_of(nets), labels=labels, trait=trait, survival=survival, **model)
+        tested, limit = test.networks(nets, data, study)
+        table = test.run(table_of(tested), study, limit)
+        if study.names and (source := source_of(nets.isel({EDGE: table.index.to_numpy()}), data)):
+            values = source.values(study.samples)
+            if levels == "remove":
+                source, values = levelled(source, values, study.outcome)
+            named = group_columns(study, "correlation")
+            members = [study.outcome.groups == code for code in named.values()]
+            table[list(named)] = own_correlations(source, values, members).T
+    named_table = named_edges(nets, table)
+    named_table.attrs = table.attrs | {"levels": levels, NOTES: notes}
+    return named_table
 
 
 def differential_nodes(
     view: Any,
-    labels: Any,
+    labels: Any = None,
     *,
+    trait: Any = None,
+    survival: Any = None,
     absolute: bool = False,
+    gene_sets: Any = None,
     groups: Any = None,
     covariates: Any = None,
     pairs: Any = None,
-    top: int | None = None,
+    levels: str = "remove",
+    data: Any = None,
+    top: int | Literal["auto"] | None = None,
     significance: str = "permutation",
     permutations: int = 999,
     seed: int = 0,
 ) -> pd.DataFrame:
     """The test of `differential_edges` on the strength of every node that has an edge.
 
-    `view` is networks, whose `strength` is taken with `absolute`, or any table of samples ×
-    features, such as strengths or the measurements. The result has `feature` in place of `source`
-    and `target`.
+    The result has `feature` in place of `source` and `target`.
+
+    Args:
+        view: Networks, whose `strength` is taken with `absolute`. Or any table of samples ×
+            features, which is tested as it is: `levels` and `data` apply only to networks.
+        gene_sets: Test the `set_scores` of these instead.
     """
-    test = _Test(top, significance, permutations, seed)
-    if is_networks(view):
-        view = strength(view, absolute=absolute)
-    elif absolute:
-        raise InputError("`absolute` applies to networks, but this is a table of values.")
-    values = table_of(view)
-    if "degree" in values.coords:
-        values = values.isel({FEATURE: np.flatnonzero(values["degree"].values)})
-    model = {"groups": groups, "covariates": covariates, "pairs": pairs}
-    table, attrs = test.run(values, labels, model)
+    test = _Test(levels, top, significance, permutations, seed)
+    if absolute and (gene_sets is not None or not is_networks(view)):
+        raise InputError("`absolute` applies to networks' nodes, not to sets or a table of values.")
+    if data is not None and not is_networks(view):
+        raise InputError("`data` (--data) applies to networks, but this is a table of values.")
+    with recording() as notes:
+        model = {"groups": groups, "covariates": covariates, "pairs": pairs}
+        study = study_of(table_of(view), labels=labels, trait=trait, survival=survival, **model)
+        view, limits = test.networks(view, data, study) if is_networks(view) else (view, None)
+        if gene_sets is not None:
+            view = set_scores(view, gene_sets)
+        elif is_networks(view):
+            view = strength(view, absolute=absolute)
+        values = table_of(view)
+        if "degree" in values.coords:
+            values = values.isel({FEATURE: np.flatnonzero(values["degree"].values)})
+            limits = None if limits is None or absolute else values["degree"].values
+        table = test.run(values, study, limits)
     table = table.set_axis(values.get_index(FEATURE)[table.index]).reset_index()
-    table.attrs = attrs
+    table.attrs[NOTES] = notes
     return table
 
 
 @dataclass(frozen=True)
 class _Test:
-    top: int | None
+    levels: str
+    top: int | Literal["auto"] | None
     significance: str
     permutations: int
     seed: int
 
     def __post_init__(self) -> None:
+        one_of("levels", self.levels, LEVELS)
         one_of("significance", self.significance, SIGNIFICANCE)
         whole_number("permutations", self.permutations, least=1)
         whole_number("seed", self.seed, least=0)
 
-    def run(
-        self, values: xr.DataArray, labels: Any, model: dict[str, Any]
-    ) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """The best columns by position, and what describes the whole test."""
-        n_columns, kind = values.shape[1], str(values.dims[1])
-        size = top_size(self.top, n_columns)
-        with recording() as notes:
-            comparison = compare(values, labels, **model)
-            design, array = comparison.design, rows_of(values, comparison.samples)
-            contrasts = self._contrasts(design)
-            add = partial(_add_variances, design, n_columns)
-            variances = reduce_columns(array, add, task_bytes=2**20, label="Fitting").total
-            prior = estimate(variances)
-            if prior is None:
-                raise InputError(f"No {kind} has enough samples for a variance. Most are missing.")
-            totals = reduce_columns(
-                array,
-                partial(_add_tests, design, prior, contrasts, size, n_columns),
-                finish=_settled,
-                merge=_merged,
-                cost=1e-9 if contrasts is None else 1e-11 * self.permutations + 1e-9,
-                task_bytes=2**20,
-                label="Testing",
-            ).total
-            tested = int(totals["tested"])
-            if not tested:
-                raise InputError(f"No {kind} varies and has values in both groups.")
-            if tested < n_columns:
-                untested = counted(n_columns - tested, kind)
-                note(f"Could not test {untested}: their missing values leave nothing to compare.")
-        attrs = {
-            "case": comparison.case,
-            "reference": comparison.reference,
-            "n_case": int(design.is_case.sum()),
-            "n_reference": int((~design.is_case).sum()),
-            "n_tested": tested,
-            "prior_df": prior.df,
-            "prior_variance": prior.variance,
-            "significance": self.significance,
-            **({} if contrasts is None else {"permutations": self.permutations, "seed": self.seed}),
-            NOTES: notes,
-        }
-        return self._with_pvalues(totals, prior), attrs
+    def networks(self, nets: xr.Dataset, data: Any, study: Study) -> tuple[xr.Dataset, Any]:
+        """The networks to test, and the limit with which their weights must be `tempered`."""
+        if self.levels == "keep":
+            return nets, None
+        if (source := source_of(nets, data)) is None:
+            raise InputError(
+                "A test of rewiring needs the measurements, which a full store and changed or "
+                "computed weights do not hold. Give their table as `data` (--data), or test the "
+                'weights as they are, levels included, with `levels="keep"` (--levels keep).'
+            )
+        if small := [name for name, n in study.about.get("groups", {}).items() if n < LEAST_GROUP]:
+            raise InputError(
+                f"A group needs {LEAST_GROUP} samples to have correlations, but {some(small)} has "
+                'fewer. Name the others in `groups` (--groups), or use `levels="keep"`.'
+            )
+        source, values = levelled(source, source.values(study.samples), study.outcome)
+        measure = source.choice.measure
+        stretched = measure and measure.is_correlation and study.design.pairs is None
+        return source.networks(values, study.samples), np.array(1) if stretched else None
 
-    def _contrasts(self, design: Design) -> Contrasts | None:
+    def run(self, values: xr.DataArray, study: Study, limits: np.ndarray | None) -> pd.DataFrame:
+        """The best columns by position, with what describes the whole test as attributes."""
+        (_, n_columns), design, array = values.shape, study.design, rows_of(values, study.samples)
+        size = top_size(USUAL_TOP if self.top == "auto" else self.top, n_columns)
+        scan = Scan(design, study.outcome, n_columns, size, self._draws(design), limits)
+        tests, base = scan.run(array, str(values.dims[1]), all_found=self.top == "auto")
+        found = effects(array, tests.index.append(base.index), study)
+        statistic = "F" if len(design.contrasts) > 1 else "t"
+        statistic = "z" if "z" in found and scan.draws is None else statistic
+        for part in (tests, base):
+            part["t"] **= 2 if statistic == "F" else 1
+        about = study.about | tests.attrs | {"statistic": statistic}
+        about["significance"] = self.significance
+        if scan.draws is not None:
+            about |= {"permutations": self.permutations, "seed": self.seed}
+        about["base"] = tuple(found.iloc[len(tests) :, 0].tolist()), tuple(base["t"].tolist())
+        found = found[: len(tests)].drop(columns=statistic, errors="ignore")
+        first = 2 if "z" in found else 1
+        parts = found.iloc[:, :first], tests.rename(columns={"t": statistic}), found.iloc[:, first:]
+        table = pd.concat(parts, axis=1)
+        table.attrs = about
+        return table
+
+    def _draws(self, design: Design) -> Draws | None:
         if self.significance != "permutation":
             return None
         what = f"Drawing {self.permutations:,} permutations"
-        check_fits(what, 32 * self.permutations * len(design.contrast))
+        check_fits(what, 48 * self.permutations * design.contrasts.size)
         draws = design.relabelled(self.permutations, self.seed)
-        least = (1 + np.sum(abs(draws @ design.contrast) > 1 - 1e-9)) / (1 + len(draws))
-        if least > 0.05:
+        same = ((draws @ design.contrasts.T) ** 2).sum(axis=(1, 2)) > draws.shape[1] - 1e-9
+        if (least := (1 + same.sum()) / (1 + len(draws))) > ALPHA:
             note(
                 f"No p-value can fall below {least:.2g}: there are too few permutations, or too "
                 "few ways to relabel these samples."
             )
-        return Contrasts(draws, draws.astype(np.float32))
-
-    def _with_pvalues(self, totals: Totals, prior: Prior) -> pd.DataFrame:
-        table = totals["top"].table()
-        t, df = table["t"].to_numpy(), table.pop("df").to_numpy()
-        if self.significance == "limma":
-            p = pvalues(t, prior.total_df(df))
-            adjusted = totals["census"].adjusted(p, prior)
-        else:
-            reached = self.permutations - np.searchsorted(np.sort(totals["largest"]), abs(t))
-            p = (1 + table.pop("reached").to_numpy()) / (1 + self.permutations)
-            adjusted = np.maximum(p, (1 + reached) / (1 + self.permutations))
-        table.insert(2, "pvalue", p)
-        table.insert(3, "adjusted", adjusted)
-        return table
-
-
-def _add_variances(design: Design, n_columns: int, totals: Totals, piece: Piece) -> None:
-    fit = Fit(design, floats(piece.values))
-    add_variances(totals, fit.residual, fit.df, piece.columns, len(design.contrast), n_columns)
-
-
-def _add_tests(
-    design: Design,
-    prior: Prior,
-    contrasts: Contrasts | None,
-    size: int,
-    n_columns: int,
-    totals: Totals,
-    piece: Piece,
-) -> None:
-    fit = Fit(design, floats(piece.values))
-    t = fit.t(prior)
-    sizes, found = abs(t), {"t": t, "df": fit.df}
-    totals["tested"] = totals.get("tested", 0) + np.count_nonzero(~np.isnan(t))
-    if contrasts is None:
-        totals.setdefault("census", Census(n_columns)).add(sizes, fit.df)
-    else:
-        largest, found["reached"] = fit.null(prior, contrasts)
-        totals["largest"] = np.maximum(totals.get("largest", 0), largest)
-    details = partial(_details, fit, found)
-    totals.setdefault("top", Top(size)).offer(sizes, piece.columns, details)
-
-
-def _details(fit: Fit, found: Columns, chosen: np.ndarray) -> Columns:
-    means = zip(("mean_case", "mean_reference", "samples"), fit.means(chosen), strict=True)
-    difference = {"difference": fit.explained[chosen] / fit.length[chosen]}
-    return difference | {name: column[chosen] for name, column in found.items()} | dict(means)
-
-
-def _settled(totals: Totals) -> Totals:
-    if "census" in totals:
-        totals["census"].settle()
-    return totals
-
-
-def _merged(first: Totals, second: Totals) -> Totals:
-    both = add_totals(first, second)
-    if "largest" in first and "largest" in second:
-        both["largest"] = np.maximum(first["largest"], second["largest"])
-    return both
+        return Draws(draws, draws.astype(np.float32))

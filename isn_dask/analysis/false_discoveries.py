@@ -1,20 +1,52 @@
-"""Benjamini-Hochberg over more tests than can be held."""
+"""Corrections for more tests than can be held."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from isn_dask.analysis.moderation import Prior
+from isn_dask.kernels.columns import count_sizes, tally
 
-EXACT_TESTS = 2**18  # beyond this many, |t| is rounded down to a multiple of `_STEP`
-_STEP = 2.0**-12
-_USUAL = 6  # most |t| are smaller
+ALPHA = 0.05  # at which a result keeps every finding unasked
+EXACT_TESTS = 2**18  # beyond this many, statistics are rounded down to a multiple of `STEP`
+STEP = 2.0**-12
+_USUAL = 6  # most are smaller
 _PENDING = 2**20  # statistics that may wait to be counted
 
+Tail = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From the sizes of statistics and their degrees of freedom to p-values."""
 
-def pvalues(t: np.ndarray, df: np.ndarray) -> np.ndarray:
-    """Two-sided, from Student's t."""
-    from scipy.special import stdtr
 
-    return 2 * stdtr(df, -abs(t))
+class Null:
+    """Statistics of some draws under the null hypothesis: each one's largest, and a histogram."""
+
+    STEPS = 1024
+
+    def __init__(self, n_draws: int, n_pooled: int) -> None:
+        self.largest, self.counts = np.zeros(n_draws), np.zeros(32 * self.STEPS, np.int64)
+        self.n_pooled = min(n_draws, n_pooled)  # the first draws, which the histogram holds
+
+    def add(self, draws: slice, null: np.ndarray, own: np.ndarray, margin: float = 0) -> np.ndarray:
+        """Count in a float32 tile, and return how often each column reaches its `own` size."""
+        reached = np.zeros(len(own), np.int32)
+        self.largest[draws] = np.maximum(self.largest[draws], tally(null, own, reached) + margin)
+        count_sizes(null[: max(0, self.n_pooled - draws.start)], self.STEPS, self.counts)
+        return reached
+
+    def __add__(self, other: "Null") -> "Null":
+        both = Null(0, 0)
+        both.largest, both.n_pooled = np.maximum(self.largest, other.largest), self.n_pooled
+        both.counts = self.counts + other.counts
+        return both
+
+    def family(self, sizes: np.ndarray) -> np.ndarray:
+        """The chance that any statistic of a draw reaches each size."""
+        n = 1 + len(self.largest)
+        return (n - np.sort(self.largest).searchsorted(sizes)) / n
+
+    def pooled(self, sizes: np.ndarray, total: float) -> np.ndarray:
+        """The chance that one of the `total` real statistics in the histogram does."""
+        bins = np.minimum(sizes * (self.STEPS - 0.1), len(self.counts) - 1).astype(np.int64)
+        return np.minimum(1, (1 + self.counts[::-1].cumsum()[::-1][bins]) / (1 + total))
 
 
 class Census:
@@ -53,24 +85,28 @@ class Census:
             both._include(df, *counted)
         return both
 
-    def adjusted(self, p: np.ndarray, prior: Prior) -> np.ndarray:
-        """For each p, the least G·p′/rank(p′) over the tests with p′ ≥ p."""
-        tails = [pvalues(t, prior.total_df(np.array(df))) for df, (t, _) in self._counted.items()]
-        every = np.concatenate(tails)
-        order = np.argsort(every)
-        ranks = np.concatenate([counts for _, counts in self._counted.values()])[order].cumsum()
-        least = np.minimum.accumulate((every[order] * ranks[-1] / ranks)[::-1])[::-1]
-        return least[np.minimum(np.searchsorted(every[order], p), len(least) - 1)]
+    def table(self) -> tuple[np.ndarray, ...]:
+        """Each distinct size and df, and how many tests have them."""
+        parts = [(t, np.full(len(t), df), counts) for df, (t, counts) in self._counted.items()]
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+    def adjusted(self, tail: Tail) -> Tail:
+        """What gives a test with p the least G·p′/rank(p′) over the tests with p′ ≥ p."""
+        sizes, dfs, counts = self.table()
+        order = np.argsort(every := tail(sizes, dfs))
+        every, ranks = every[order], counts[order].cumsum()
+        least = np.minimum.accumulate((every * ranks[-1] / ranks)[::-1])[::-1]
+        return lambda t, df: least[np.minimum(every.searchsorted(tail(t, df)), len(least) - 1)]
 
     def _distinct(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.n_tests <= EXACT_TESTS:
             return np.unique(sizes, return_counts=True)
-        steps = np.floor(sizes / _STEP)
-        usual = steps < _USUAL / _STEP  # counting these is much quicker than sorting them
+        steps = np.floor(sizes / STEP)
+        usual = steps < _USUAL / STEP  # counting these is much quicker than sorting them
         counts = np.bincount(steps[usual].astype(np.int64))
         rare, rare_counts = np.unique(steps[~usual], return_counts=True)
         seen = np.flatnonzero(counts)
-        return np.append(seen, rare) * _STEP, np.append(counts[seen], rare_counts)
+        return np.append(seen, rare) * STEP, np.append(counts[seen], rare_counts)
 
     def _include(self, df: int, sizes: np.ndarray, counts: np.ndarray) -> None:
         if df in self._counted:

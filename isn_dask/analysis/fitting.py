@@ -1,12 +1,15 @@
-"""Least squares for every column of a piece, with the true labels and with shuffled ones.
+"""Least squares for every column of a piece, with the true outcomes and with shuffled ones.
 
-With r what the nuisance leaves of a column, and x a contrast of length 1 that is clear of the
-nuisance, the group term explains c = x·r and leaves |r|² − c². Only c depends on the labels, so
-all relabellings of all columns are one matrix product.
+With r what the nuisance leaves of a column, and x orthonormal contrasts that are clear of the
+nuisance, the tested terms explain S = Σ(x·r)² and leave |r|² − S. Only S depends on the outcomes,
+so all relabellings of all columns are one matrix product.
+
+Shuffles are compared as ρ = 1/√(1/(q·F) + 1/D), for q contrasts and the D degrees of freedom of a
+column without gaps. That rises with F, and in such a column is just √S times a constant.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,133 +18,113 @@ from isn_dask.analysis.inputs import infinite_weights
 from isn_dask.analysis.moderation import Prior
 from isn_dask.blocks.matrices import as_key, cut
 from isn_dask.kernels.columns import (
-    group_sums,
     project,
     remove_terms,
     scaled_residuals,
-    sizes_of_t,
     split_gaps,
-    tally,
+    to_unit_length,
 )
 
+TIE = 1e-5  # above the error of a float32 product, so that a tie always counts against a finding
 _ROUNDING = 1e-13  # the share of a sum of squares that subtracting from it can leave
-_TIE = 1e-5  # above the error of a float32 product, so that a tie always counts against a finding
 _TILE = (1024, 384)  # contrasts × columns whose product is still in the cache when it is read
 _GAPPY_TILE = (256, 256)  # the same with gaps, which need several products in float64
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Relabellings, (count, contrasts, units), in float64 and in float32."""
+
+    exact: np.ndarray
+    rough: np.ndarray
+
+
+Tiles = Iterator[tuple[slice, slice | np.ndarray, np.ndarray]]
+
+
+def rho_of(sizes: np.ndarray, design: Design, prior: Prior) -> np.ndarray:
+    """ρ, from √F."""
+    with np.errstate(divide="ignore"):
+        return (1 / (len(design.contrasts) * sizes**2) + 1 / (prior.df + design.df)) ** -0.5
 
 
 class Fit:
     """The model on each column. A column with gaps has the model of its own samples."""
 
     def __init__(self, design: Design, values: np.ndarray) -> None:
-        self.design, self.given, self.values = design, values, design.units(values)
-        (n, width), basis = self.values.shape, design.basis
+        self.design, self.values = design, design.units(values)
+        width, k = values.shape[1], len(design.nuisance)
         # With an intercept, any of a column's values can stand for its level.
-        projections, sums, finite = project(self.values, design.pairs is None, basis, _ROUNDING)
-        self.shift, squares, self.total, self.residual = sums
-        self.on_nuisance, self.explained = projections[:-1], projections[-1]
+        found = project(self.values, design.pairs is None, design.basis, k, _ROUNDING)
+        projections, (self.shift, squares, self.total, self.residual), finite = found
+        self.on_nuisance, self.explained = projections[:k], projections[k:]
         self.gappy = np.empty(0, np.int64) if finite else np.flatnonzero(~np.isfinite(squares))
-        self.length = np.full(width, design.length)  # NaN where the groups cannot be compared
-        self.df = np.full(width, n - len(basis))
+        self.length = np.full(width, design.length)  # NaN where a contrast cannot be estimated
+        self.df = np.full(width, design.df)
         if len(self.gappy):
             gappy = self.values if len(self.gappy) == width else self.values.take(self.gappy, 1)
-            self.gaps = _Gaps(design, gappy)
-            terms = self.gaps.terms(basis[-1:])
-            (products,), (left,) = self.gaps.along(basis[-1:], terms, slice(0, None))
-            length = np.sqrt(np.where(left > DEPENDENT, left, np.nan))
-            explained = np.nan_to_num(products / length)
-            self.explained[self.gappy], self.total[self.gappy] = explained, self.gaps.total
-            self.length[self.gappy] *= length
-            self.df[self.gappy] = self.gaps.free - (length > 0)
-            left = self.gaps.total - explained**2
+            self.gaps, own = _Gaps(design, gappy), design.contrasts[None]
+            explained, inverse = np.array(self.gaps.along(own, self.gaps.terms(own)))[:, :, 0]
+            self.explained[:, self.gappy], self.total[self.gappy] = explained, self.gaps.total
+            self.length[self.gappy] /= np.where(inverse.all(axis=0), inverse[0], np.nan)
+            self.df[self.gappy] = self.gaps.free - np.count_nonzero(inverse, axis=0)
+            left = self.gaps.total - (explained**2).sum(axis=0)
             proper = (left > _ROUNDING * self.gaps.squares) & (self.df[self.gappy] > 0)
             self.residual[self.gappy] = np.where(proper, left, 0)
 
     def t(self, prior: Prior) -> np.ndarray:
-        """The moderated t, or NaN."""
+        """The moderated t, for several contrasts the root of the moderated F, or NaN."""
+        several = len(self.explained) > 1
+        explained = np.sqrt((self.explained**2).mean(axis=0)) if several else self.explained[0]
         with np.errstate(divide="ignore", invalid="ignore"):
-            t = self.explained / np.sqrt(prior.moderated(self.residual, self.df))
+            t = explained / np.sqrt(prior.moderated(self.residual, self.df))
         return np.where(np.isnan(self.length), np.nan, t) if len(self.gappy) else t
 
-    def means(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Some columns' plain means in the case and in the reference, and their sample counts."""
-        design, n = self.design, len(self.given)
-        if design.pairs is None and len(design.nuisance) == 1 and not len(self.gappy):
-            mean = self.shift[chosen] + self.on_nuisance[0, chosen] * design.nuisance[0, 0]
-            difference, share = self.explained[chosen] / design.length, design.is_case.mean()
-            reference = mean - share * difference
-            return reference + difference, reference, np.full(len(chosen), n)
-        sums, part = np.zeros((3, 2, len(chosen))), self.given.take(chosen, axis=1)
-        if design.pairs is not None and len(self.gappy):  # a gap takes its partner out too
-            both = part[design.pairs]
-            part[design.pairs] = np.where(np.isnan(both).any(axis=0), np.nan, both)
-        group_sums(part, np.zeros(len(chosen)), design.fours, sums)
-        reference, case = sums[1] / sums[0]
-        return case, reference, sums[0].sum(axis=0).astype(np.int64)
-
-    def null(self, prior: Prior, contrasts: "Contrasts") -> tuple[np.ndarray, np.ndarray]:
-        """Each contrast's largest |t| over the columns, and how many reach each column's own."""
-        largest, reached = np.zeros(len(contrasts.exact)), np.zeros(len(self.df), np.int32)
-        if len(self.gappy) < len(self.df):
-            largest = self._complete_null(prior, contrasts.rough, reached)
-        if len(self.gappy):
-            among_gappy, reached[self.gappy] = self._gappy_null(prior, contrasts.exact)
-            largest = np.maximum(largest, among_gappy)
-        return largest, reached
-
-    def _complete_null(
-        self, prior: Prior, contrasts: np.ndarray, reached: np.ndarray
-    ) -> np.ndarray:
-        # With ρ = c/√(moderated variance at c = 0) and D all degrees of freedom, t² = ρ²/(1−ρ²/D).
-        # That rises with ρ alike in all these columns, so only the largest ρ is converted.
-        n, width = self.values.shape
-        df = n - len(self.design.nuisance) - 1
+    def ceiling(self, prior: Prior) -> np.ndarray:
+        """The most that √S can be in the units of ρ, which sets the scale of rounding."""
+        total = np.maximum(self.total, 0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            scale = 1 / np.sqrt(prior.moderated(np.maximum(self.total, 0), df))
-            scale[~np.isfinite(scale) | ~np.isfinite(self.shift)] = 0
-            scale[self.gappy] = 0
-            sizes = np.where(scale > 0, np.sqrt(np.maximum(self.total, 0)) * scale, 0)
-            observed = np.where(scale > 0, abs(self.explained) * scale - _TIE * sizes, 0)
+            return np.nan_to_num(np.sqrt(total / prior.moderated(total, self.df)), posinf=0)
+
+    def null(self, prior: Prior, draws: Draws) -> Tiles:
+        """Some draws, some columns and their ±ρ in float32, until all have come."""
+        if len(self.gappy) < len(self.df):
+            yield from self._complete_null(prior, draws.rough)
+        if len(self.gappy):
+            yield from self._gappy_null(prior, draws.exact)
+
+    def _complete_null(self, prior: Prior, draws: np.ndarray) -> Tiles:
+        (n, width), q = self.values.shape, draws.shape[1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scale = np.nan_to_num(self.ceiling(prior) / np.sqrt(self.total), posinf=0)
+        scale[self.gappy] = 0
         scaled = np.empty((n, width), np.float32)
         scaled_residuals(
             self.values, self.shift, self.design.nuisance, self.on_nuisance, scale, scaled
         )
-        least = np.maximum(observed, 0).astype(np.float32)
-        rho = np.zeros(len(contrasts))
-        for rows in map(as_key, cut(range(len(contrasts)), _TILE[0])):
-            for columns in map(as_key, cut(range(width), _TILE[1])):
-                null = contrasts[rows] @ scaled[:, columns]
-                rho[rows] = np.maximum(rho[rows], tally(null, least[columns], reached[columns]))
-        rho += _TIE * sizes.max()
-        with np.errstate(divide="ignore"):
-            return rho / np.sqrt(np.maximum(1 - rho * rho / (prior.df + df), 0))
+        whole = np.delete(np.arange(width), self.gappy)
+        scaled = scaled.take(whole, axis=1) if len(self.gappy) else scaled
+        for rows in map(as_key, cut(range(len(draws)), -(-_TILE[0] // q))):
+            for columns in map(as_key, cut(range(len(whole)), _TILE[1])):
+                null = draws[rows].reshape(-1, n) @ scaled[:, columns]
+                if q > 1:
+                    null = null.reshape(-1, q, null.shape[1])
+                    null = np.sqrt(np.einsum("bqe,bqe->be", null, null))
+                yield rows, whole[columns], null
 
-    def _gappy_null(self, prior: Prior, contrasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gaps, width = self.gaps, len(self.gappy)
-        least = np.nan_to_num(abs(self.t(prior)[self.gappy]) * (1 - _TIE)).astype(np.float32)
-        largest, reached = np.zeros(len(contrasts)), np.zeros(width, np.int32)
-        df = np.maximum(gaps.free - 1, 0)
+    def _gappy_null(self, prior: Prior, draws: np.ndarray) -> Tiles:
+        gaps, df = self.gaps, np.maximum(self.gaps.free - draws.shape[1], 0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            # The moderated variance is variance − slope·c².
-            variance, slope = prior.moderated(gaps.total, df), 1 / (prior.df + df)
-        for rows in map(as_key, cut(range(len(contrasts)), _GAPPY_TILE[0])):
-            terms = gaps.terms(contrasts[rows])
-            for columns in map(as_key, cut(range(width), _GAPPY_TILE[1])):
-                products, squares = gaps.along(contrasts[rows], terms, columns)
-                t = np.empty(products.shape, np.float32)
-                sizes_of_t(products, squares, variance[columns], slope[columns], DEPENDENT, t)
-                largest[rows] = np.maximum(
-                    largest[rows], tally(t, least[columns], reached[columns])
-                )
-        return largest * (1 + _TIE), reached
-
-
-@dataclass(frozen=True, eq=False)
-class Contrasts:
-    """Relabellings, (count, units), in float64 and in float32."""
-
-    exact: np.ndarray
-    rough: np.ndarray
+            # The moderated variance is variance − S/(d₀ + df).
+            variance = prior.moderated(gaps.total, df)
+            slope = 1 / (prior.df + df) - 1 / (prior.df + self.design.df)
+        for rows in map(as_key, cut(range(len(draws)), _GAPPY_TILE[0])):
+            terms = gaps.terms(draws[rows])
+            for columns in map(as_key, cut(range(len(self.gappy)), _GAPPY_TILE[1])):
+                explained = sum(c * c for c in gaps.along(draws[rows], terms, columns)[0])
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    null = explained / (variance[columns] - slope[columns] * explained)
+                yield rows, self.gappy[columns], np.sqrt(np.fmax(null, 0, dtype=np.float32))
 
 
 class _Gaps:
@@ -179,17 +162,32 @@ class _Gaps:
         self.total = self.squares - np.einsum("ae,ae->e", self.on_nuisance, self.on_nuisance)
         self.free = seen.astype(np.int64) - np.count_nonzero(self.factor.diagonal(), axis=1)
 
-    def terms(self, contrasts: np.ndarray) -> np.ndarray:
-        """What each gap takes from the contrasts' products with themselves and the nuisance."""
-        part = contrasts[:, self.rows]
-        return np.concatenate([part * -other for other in (part, *self.nuisance)])
+    def terms(self, draws: np.ndarray) -> list[np.ndarray]:
+        """What each gap takes from a contrast's products with itself and the terms before it."""
+        parts = list(draws[:, :, self.rows].swapaxes(0, 1))
+        return [
+            np.concatenate([part * -other for other in (part, *self.nuisance, *parts[:a])])
+            for a, part in enumerate(parts)
+        ]
 
     def along(
-        self, contrasts: np.ndarray, terms: np.ndarray, columns: Any
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """With x what a column's samples and nuisance leave of a contrast: x·y, and x·x."""
-        products = contrasts @ self.y[:, columns]
-        sums = (terms @ self.lost[:, columns]).reshape(-1, *products.shape)
-        sums[0] += 1
-        remove_terms(sums[1:], self.factor, self.on_nuisance, columns.start, products, sums[0])
-        return products, sums[0]
+        self, draws: np.ndarray, terms: list[np.ndarray], columns: slice = slice(0, None)
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """With x what a column's gaps and earlier terms leave of a contrast: x·y/|x|, 1/|x|."""
+        explained: list[np.ndarray] = []
+        rows: list[np.ndarray] = []  # of the Cholesky factor, each with its diagonal first
+        k = len(self.nuisance) + 1
+        for a, lost in enumerate(terms):
+            products = draws[:, a] @ self.y[:, columns]
+            row = (lost @ self.lost[:, columns]).reshape(-1, *products.shape)
+            row[0] += 1
+            remove_terms(row[1:k], self.factor, self.on_nuisance, columns.start, products, row[0])
+            for b, earlier in enumerate(rows):
+                row[k + b] -= np.einsum("tbe,tbe->be", row[1 : k + b], earlier[1:])
+                row[k + b] *= earlier[0]
+                products -= row[k + b] * explained[b]
+                row[0] -= row[k + b] ** 2
+            to_unit_length(products, row[0], DEPENDENT)
+            explained.append(products)
+            rows.append(row)
+        return explained, [row[0] for row in rows]

@@ -27,11 +27,11 @@ def samples_of(table: xr.DataArray) -> pd.Index:
     return text_ids(table.get_index(SAMPLE), SAMPLE)
 
 
-def labels_for(table: xr.DataArray, labels: Any) -> pd.Series:
+def labels_for(table: xr.DataArray, labels: Any, name: str = "labels") -> pd.Series:
     """The labels of the table's samples, in its order. Samples without one are reported."""
     samples = samples_of(table)
-    labels = by_sample(labels, "labels", samples).dropna()
-    return labels.loc[shared_samples({"the networks": samples, "`labels`": labels.index})]
+    labels = by_sample(labels, name, samples).dropna()
+    return labels.loc[shared_samples({"the networks": samples, f"`{name}`": labels.index})]
 
 
 def rows_of(table: xr.DataArray, samples: pd.Index) -> Any:

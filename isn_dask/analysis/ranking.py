@@ -56,6 +56,24 @@ class Top:
             self._least = rows["score"][best[-1]] if len(best) == self.size else -np.inf
 
 
+class Thinned(dict[float, tuple[int, float]]):
+    """A few columns at each height of t, with which a figure can show those that a table omits."""
+
+    def offer(self, t: np.ndarray, columns: np.ndarray) -> None:
+        """Keep the first column that comes to each cell."""
+        cells, first = np.unique(np.round(64 * np.arcsinh(t / 4)) * 4 + columns % 4, True)
+        for cell, at in zip(cells.tolist(), first.tolist(), strict=True):
+            if cell not in self and abs(cell) < np.inf:
+                self[cell] = columns[at], t[at]
+
+    def __add__(self, other: "Thinned") -> "Thinned":
+        return Thinned(other | self)
+
+    def table(self) -> pd.DataFrame:
+        """Their t, by position."""
+        return pd.DataFrame(self.values(), columns=["position", "t"]).set_index("position")
+
+
 def top_size(top: int | None, n_columns: int, *, tables: int = 1) -> int:
     """How many rows the option `top` asks for; None is all, if that fits in memory."""
     size = n_columns if top is None else min(n_columns, whole_number("top", top, least=1))

@@ -6,7 +6,7 @@ from isn_dask.kernels.jit import kernel
 
 
 def project(
-    values: np.ndarray, centre: bool, basis: np.ndarray, rounding: float
+    values: np.ndarray, centre: bool, basis: np.ndarray, first: int, rounding: float
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Each column's y on an orthonormal basis; y is the values, with `centre` less the first.
 
@@ -14,7 +14,7 @@ def project(
     """
     count, width = len(basis), values.shape[1]
     projections, sums = np.empty((count + count % 2, width)), np.empty((4, width))
-    finite = _least_squares(values, centre, basis, rounding, projections, sums)
+    finite = _least_squares(values, centre, basis, first, rounding, projections, sums)
     return projections[:count], sums, finite
 
 
@@ -23,11 +23,12 @@ def _least_squares(
     values: np.ndarray,
     centre: bool,
     basis: np.ndarray,
+    first: int,
     rounding: float,
     projections: np.ndarray,
     sums: np.ndarray,
 ) -> bool:
-    """`sums` gets the shift, Σy², and what all but the last term and then all terms leave of that.
+    """`sums` gets the shift, Σy², and what the `first` terms and then all terms leave of that.
 
     The last is 0 unless it is over the share `rounding` of Σy².
     """
@@ -42,10 +43,11 @@ def _least_squares(
         _project(values, shift, basis[a], basis[min(a + 1, last)], on_u, on_v, squares)
     for e in range(len(shift)):
         left = squares[e]
-        for a in range(last):
+        for a in range(first):
             left -= projections[a, e] ** 2
         total[e] = left
-        left -= projections[last, e] ** 2
+        for a in range(first, len(basis)):
+            left -= projections[a, e] ** 2
         residual[e] = left if left > rounding * squares[e] else 0.0
         finite &= squares[e] < np.inf
     return finite
@@ -161,21 +163,21 @@ def remove_terms(
 
 
 @kernel
-def sizes_of_t(
-    products: np.ndarray,
-    squares: np.ndarray,
-    variance: np.ndarray,
-    slope: np.ndarray,
-    least: float,
-    out: np.ndarray,
-) -> None:
-    """|c|/√(variance − slope·c²) for c = products/√squares; 0 if squares is not above `least`."""
-    for i in range(len(out)):
-        product, square, result = products[i], squares[i], out[i]
-        for e in range(len(result)):
-            above = product[e] * product[e]
-            ratio = above / max(variance[e] * square[e] - slope[e] * above, 0.0)
-            result[e] = np.sqrt(np.float32(ratio if square[e] > least and ratio > 0.0 else 0.0))
+def to_unit_length(products: np.ndarray, squares: np.ndarray, least: float) -> None:
+    """x·x becomes 1/|x|, or 0 if it is not above `least`, and x·y is multiplied by that."""
+    for i in range(len(products)):
+        product, square = products[i], squares[i]
+        for e in range(len(product)):
+            square[e] = 1.0 / np.sqrt(square[e]) if square[e] > least else 0.0
+            product[e] *= square[e]
+
+
+@kernel
+def count_sizes(null: np.ndarray, steps: float, counts: np.ndarray) -> None:
+    """Count each |value| in bins of 1/`steps`, of which the last has no end."""
+    for row in null:
+        for value in row:
+            counts[np.uint32(min(abs(value) * steps, len(counts) - 1))] += 1
 
 
 def tally(null: np.ndarray, observed: np.ndarray, reached: np.ndarray) -> np.ndarray:

@@ -112,7 +112,7 @@ def test_markers(nets, small_pieces):
         )
         expected = expected.loc[expected[3].abs().nlargest(4).index]
         assert list(zip(own.source, own.target, strict=True)) == list(expected.index)
-        np.testing.assert_allclose(own.iloc[:, 3:], expected, rtol=1e-5)
+        np.testing.assert_allclose(own.iloc[:, 3:7], expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("absolute", [False, True])

@@ -33,6 +33,48 @@ answers <- do.call(rbind, Map(function(input, model) {
 }, cases$input, cases$model))
 
 store <- function(table, name) write.table(table, name, sep = "\t", quote = FALSE, row.names = FALSE)
-store(samples, "samples.tsv")
 store(do.call(rbind, Map(function(input, y) data.frame(input, y), names(inputs), inputs)), "weights.tsv")
 store(answers, "answers.tsv")
+
+# Three groups, a trait and survival, with and without a covariate.
+library(survival)
+samples$time <- sample(1:9, n, replace = TRUE) # with ties
+samples$event <- rbinom(n, 1, 0.8)
+samples$dose <- round(rexp(n), 2)
+others <- do.call(rbind, lapply(c("plain", "gaps", "even"), function(input) do.call(rbind, lapply(c("1", "age"), function(given) {
+  y <- inputs[[input]]
+  limma <- function(term) {
+    design <- model.matrix(reformulate(c(given, term)), samples)
+    topTable(suppressWarnings(eBayes(lmFit(y, design))), grep(term, colnames(design)), number = Inf, sort.by = "none")
+  }
+  # limma's F is approximate where values are missing, so there it is taken from each row's own fit.
+  exact_f <- function(prior) apply(y, 1, function(w) {
+    if (length(unique(samples$batch[!is.na(w)])) < 3) return(NA)
+    full <- lm(reformulate(c(given, "batch"), "w"), cbind(samples, w))
+    left <- sum(resid(full)^2)
+    explained <- sum(resid(lm(reformulate(given, "w"), cbind(samples, w)))^2) - left
+    explained / 2 / ((prior$df.prior * prior$s2.prior + left) / (prior$df.prior + full$df.residual))
+  })
+  f <- limma("batch")
+  if (input == "gaps") {
+    prior <- suppressWarnings(eBayes(lmFit(y, model.matrix(reformulate(c(given, "batch")), samples))))
+    f$F <- exact_f(prior)
+    f$P.Value <- pf(f$F, 2, prior$df.prior + prior$df.residual, lower.tail = FALSE)
+  }
+  cox <- apply(y, 1, function(w) {
+    if (sum(!is.na(w)) < 4) return(NA)
+    own <- cbind(samples, w)[!is.na(w), ]
+    start <- c(coef(coxph(reformulate(given, "Surv(time, event)"), own)), 0)
+    coxph(reformulate(c(given, "w"), "Surv(time, event)"), own, init = start, iter.max = 0)$score
+  })
+  dose <- limma("dose")
+  cbind(input, given, signif(data.frame(F = f$F, F_pvalue = f$P.Value, slope = dose$logFC, t = dose$t, t_pvalue = dose$P.Value, cox), 10))
+}))))
+store(samples, "samples.tsv")
+store(others, "other_designs.tsv")
+
+sets <- data.frame(set = c("planted", "small", "large"), start = c(1, 20, 25), end = c(6, 23, 60))
+index <- setNames(Map(seq, sets$start, sets$end), sets$set)
+store(do.call(rbind, lapply(c(0, 0.01, 0.2), function(correlation) {
+  cbind(sets, correlation, cameraPR(round(plain[, "s02"], 1), index, use.ranks = TRUE, inter.gene.cor = correlation, sort = FALSE))
+})), "camera.tsv")
