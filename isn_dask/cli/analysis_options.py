@@ -11,19 +11,25 @@ from typing import Any
 
 import click
 
+import isn_dask as isn
 from isn_dask.cli.cluster_options import cluster_options
+from isn_dask.cli.input_options import table_options
 from isn_dask.io.locations import shown
 
 Command = Callable[..., Any]
 
 _FIGURES = (".png", ".pdf", ".svg")
 _TABLES = (".tsv", ".txt", ".tab", "")
+_INPUTS = ("labels", "features", "data", "gene_sets", "survival", "batch", "feature_map")
 
 
-def table_command(*, figure: str | None = None) -> Callable[[Command], Command]:
+def table_command(
+    *, figure: str | None = None, takes: str = "STORE"
+) -> Callable[[Command], Command]:
     """Give a command STORE as `nets`, and write the table that it returns.
 
     With `figure`, the help for --plot, it returns the table and a function that draws on `ax`.
+    A command that `takes` anything else gets the path, and opens it itself.
     """
 
     def decorate(command: Command) -> Command:
@@ -33,21 +39,21 @@ def table_command(*, figure: str | None = None) -> Callable[[Command], Command]:
             from isn_dask.io.stores.loading import load
 
             plot = options.pop("plot", None)
-            inputs = [options.get(name) for name in ("labels", "features")]
+            inputs = [store, *map(options.get, _INPUTS)]
             _check_outputs(output, plot, [files.address(path) for path in inputs if path])
             with ExitStack() as stack:  # an output in the way is refused before any work
                 table_draft, plot_draft = (
                     stack.enter_context(files.writing(path, overwrite=overwrite)) if path else None
                     for path in (output, plot)
                 )
-                found = command(load(store), **options)
+                found = command(load(store) if takes == "STORE" else store, **options)
                 table, draw = found if figure else (found, None)
                 if plot_draft and draw:
                     _save_figure(draw, plot_draft, files.suffix(plot))
                 _write(table, output, table_draft)
 
         options = [
-            click.argument("store"),
+            click.argument("store", metavar=takes),
             click.option("-o", "--output", metavar="FILE", help="A TSV file, instead of printing."),
             *([click.option("--plot", metavar="FILE", help=figure)] if figure else []),
             click.option("--overwrite", is_flag=True, help="Replace files that exist."),
@@ -71,7 +77,9 @@ def label_options(*, required: bool) -> Callable[[Command], Command]:
     return lambda command: file(column(command))
 
 
-def read_column(nets: Any, path: str | None, column: str | None) -> Any:
+def read_column(
+    nets: Any, path: str | None, column: str | None, barcodes: str | None = None
+) -> Any:
     """A column of the table of labels as text by sample, or None without a table."""
     if path is None:
         if column:
@@ -79,7 +87,38 @@ def read_column(nets: Any, path: str | None, column: str | None) -> Any:
         return None
     from isn_dask.io.clinical import read_labels
 
-    return read_labels(path, column=column, sample_hints=nets.get_index("sample"))
+    return read_labels(
+        path, column=column, sample_hints=nets.get_index("sample"), barcodes=barcodes
+    )
+
+
+def data_options(command: Command) -> Command:
+    """Add --data, and the options with which a table is read."""
+    text = "The measurements, which a full store lacks. Repeat the options that prepared them."
+    return click.option("--data", metavar="TABLE", help=text)(table_options(command))
+
+
+def read_data(nets: Any, path: str | None, table: dict[str, Any]) -> Any:
+    """The table of --data, if there is one."""
+    if path is None:
+        if table and "edge" in nets.dims:
+            raise click.UsageError("The options that read a table need --data, or a TABLE.")
+        return None
+    return isn.read_samples(path, sample_hints=nets.get_index("sample"), **table)
+
+
+def open_view(path: str, table: dict[str, Any], labels: str | None) -> Any:
+    """A store of networks, or else a table, whose samples the file of `labels` helps to find."""
+    from isn_dask.io import files, stores
+    from isn_dask.io.sheets import Sheet
+
+    if files.is_folder(path) and stores.store_kind(path) == "networks":
+        return isn.load(path)
+    hints = []
+    if labels and "samples_in" not in table:
+        sheet = Sheet(labels)
+        hints = sheet.frame(range(len(sheet.header))).to_numpy().ravel()
+    return isn.read_samples(path, sample_hints=hints, **table)
 
 
 def _check_outputs(output: str | None, plot: str | None, inputs: list[str]) -> None:

@@ -5,7 +5,13 @@ from typing import Any
 import click
 
 import isn_dask as isn
-from isn_dask.cli.analysis_options import label_options, read_column, table_command
+from isn_dask.cli.analysis_options import (
+    data_options,
+    label_options,
+    read_column,
+    read_data,
+    table_command,
+)
 
 _absolute = click.option("--absolute", is_flag=True, help="Use the weights' absolute values.")
 
@@ -47,9 +53,13 @@ def extremes(nets: Any, cutoff: float) -> Any:
 @table_command()
 @label_options(required=True)
 @click.option("--top", default=10, type=click.IntRange(1), metavar="N", help="For each subtype.")
-def markers(nets: Any, labels: str, label_column: str | None, top: int) -> Any:
-    """List the edges that mark each subtype, without p-values."""
-    return isn.marker_edges(nets, read_column(nets, labels, label_column), top=top)
+@data_options
+def markers(
+    nets: Any, labels: str, label_column: str | None, top: int, data: str | None, table: Any
+) -> Any:
+    """List the edges that mark each subtype, and whether level or wiring sets them apart."""
+    groups = read_column(nets, labels, label_column, table.get("barcodes"))
+    return isn.marker_edges(nets, groups, top=top, data=read_data(nets, data, table))
 
 
 @click.command(context_settings={"show_default": True})

@@ -1,6 +1,7 @@
 from .diagnostics import cluster_counts as cluster_counts
 from .diagnostics import consensus as consensus
 from .diagnostics import silhouettes as silhouettes
+from .edges import by_group as by_group
 from .edges import filtration as filtration
 from .edges import subnetwork as subnetwork
 from .edges import volcano as volcano

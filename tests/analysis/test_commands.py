@@ -10,9 +10,13 @@ import isn_dask as isn
 from isn_dask.cli import main
 from tests.analysis.forms import labels_of, table
 
-NETS = isn.networks(table().rename(columns={"g0": "=1+1"}))
+VALUES = table().rename(columns={"g0": "=1+1"})
+NETS = isn.networks(VALUES)
+SCORES = pd.DataFrame({"t": VALUES.iloc[0], "other": VALUES.iloc[1]})
+SETS = {"a": ["g1", "g2", "g3", "g4"], "b": ["g4", "g7", "g8"]}
 SHEET = pd.DataFrame({"group": labels_of(NETS), "site": labels_of(NETS, 3)}).rename_axis("sample")
 SHEET["age"], SHEET["couple"] = np.arange(24) ** 2 % 17, np.arange(24) // 2
+SHEET["time"], SHEET["event"] = np.arange(24) * 7 % 11 + 1, np.arange(24) % 4 // 2
 LABELS = "--labels sheet.tsv --label-column group"
 
 
@@ -20,6 +24,12 @@ LABELS = "--labels sheet.tsv --label-column group"
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("commands")
     isn.save(NETS, folder / "nets", compact=True)
+    isn.save(NETS, folder / "full")
+    VALUES.T.to_csv(folder / "values.tsv", sep="\t")
+    SCORES.rename_axis("feature").to_csv(folder / "scores.tsv", sep="\t")
+    (folder / "sets.gmt").write_text(
+        "".join("\t".join([k, "", *v]) + "\n" for k, v in SETS.items())
+    )
     SHEET.to_csv(folder / "sheet.tsv", sep="\t")
     (folder / "genes.txt").write_text("g4\ng2\n")
     return folder
@@ -65,6 +75,26 @@ CASES = {
     f"differential nets {LABELS} --nodes --pairs couple --significance limma": lambda: (
         isn.differential_nodes(NETS, SHEET.group, pairs=SHEET.couple, significance="limma")
     ),
+    "differential nets --labels sheet.tsv --label-column site --group c --group a --group b": (
+        lambda: isn.differential_edges(NETS, SHEET.site, groups=list("cab"))
+    ),
+    "differential full --data values.tsv --labels sheet.tsv --trait age": lambda: (
+        isn.differential_edges(NETS, trait=SHEET.age)
+    ),
+    "differential nets --survival sheet.tsv --covariate age --factor site --top 9": lambda: (
+        isn.differential_edges(NETS, survival=SHEET, covariates=SHEET[["age", "site"]], top=9)
+    ),
+    f"differential nets {LABELS} --levels keep --gene-sets sets.gmt": lambda: (
+        isn.differential_nodes(isn.set_scores(NETS, SETS), SHEET.group)
+    ),
+    f"differential values.tsv {LABELS}": lambda: isn.differential_nodes(VALUES, SHEET.group),
+    f"markers full --data values.tsv {LABELS}": lambda: isn.marker_edges(NETS, SHEET.group),
+    "unusual nets --sample s03 --top 5": lambda: isn.unusual_edges(NETS, "s03", top=5),
+    "set-scores full --gene-sets sets.gmt": lambda: isn.set_scores(NETS, SETS).to_pandas().T,
+    "enrichment scores.tsv --gene-sets sets.gmt": lambda: isn.enrichment(SCORES.t, SETS),
+    "enrichment scores.tsv --gene-sets sets.gmt --column other --at-most 9": lambda: isn.enrichment(
+        SCORES.other <= 9, SETS
+    ),
 }
 
 
@@ -77,15 +107,20 @@ def test_command_prints_what_the_function_returns(run, line):
     assert list(printed.columns) == list(expected.columns)
     for name, column in expected.items():
         if column.dtype.kind in "fi":
-            np.testing.assert_allclose(printed[name], column, rtol=1e-6)
+            np.testing.assert_allclose(printed[name], column, rtol=1e-6, atol=1e-7)
         else:
-            assert list(printed[name]) == ["'=1+1" if x == "=1+1" else x for x in column]
+            safe = column.astype(object).fillna("").replace("=1+1", "'=1+1")
+            assert list(printed[name].fillna("")) == list(safe)
 
 
 @pytest.mark.parametrize(
     "line",
     [f"{name} nets {LABELS}" for name in ("pca", "filtration", "differential")]
-    + ["lookup top nets --sample s01"],
+    + [
+        f"differential nets {LABELS} --figure {name}"
+        for name in ("network", "best", "best --nodes")
+    ]
+    + ["lookup top nets --sample s01", "unusual nets --sample s01"],
 )
 def test_table_and_figure_go_to_files(run, line, tmp_path):
     table_file, figure = tmp_path / "table.tsv.gz", tmp_path / "figure.svg"
@@ -117,6 +152,10 @@ def test_an_output_is_replaced_only_on_request(run, tmp_path):
         ("lookup top nets --sample nobody", "no sample 'nobody'"),
         (f"differential nets {LABELS} --covariate site", "use --factor"),
         (f"differential nets {LABELS} --absolute", "needs --nodes"),
+        (f"differential full {LABELS}", "(--data), or test the weights as they are"),
+        (f"differential nets {LABELS} --trait age", "or give --survival"),
+        (f"differential nets {LABELS} --log", "need --data"),
+        (f"differential values.tsv {LABELS} -o values.tsv --overwrite", "is an input"),
     ],
 )
 def test_mistakes_get_a_message(run, line, message):

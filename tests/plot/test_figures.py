@@ -112,15 +112,49 @@ def test_volcano_colours_findings_by_sign(ax):
 
 def test_subnetwork_joins_the_ends_of_the_strongest_edges(ax, nets):
     isn.plot.subnetwork(isn.adjacency(nets, "P01"), top=12, ax=ax)
-    places = {text.get_text(): np.array(text.get_position()) / 1.05 for text in ax.texts}
-
-    def name(point):
-        return min(places, key=lambda node: np.linalg.norm(places[node] - point))
-
-    chords = [chord for lines in ax.collections for chord in lines.get_segments()]
     strongest = isn.top_edges(nets, "P01", top=12)[["source", "target"]].to_numpy()
-    assert {frozenset(map(name, c[[0, -1]])) for c in chords} == set(map(frozenset, strongest))
+    assert drawn_edges(ax) == set(map(frozenset, strongest))
     drawn(ax)
+
+
+def drawn_edges(ax):
+    names = {tuple(text.xy): text.get_text() for text in ax.texts}
+    lines = (line for own in ax.collections[:-1] for line in own.get_segments())
+    return {frozenset(names[tuple(end)] for end in line) for line in lines}
+
+
+def test_subnetwork_of_a_test_has_its_findings_round_their_hub(ax):
+    tests = pd.DataFrame({"source": [*"hhhhhhx"], "target": [*"abcdefy"], "adjusted": 0.01})
+    tests["difference"], tests.loc[6, "adjusted"] = [0.1, -0.2, 0.1, 0.1, 0.3, 0.1, 9], 0.5
+    isn.plot.subnetwork(tests, ax=ax)
+    assert drawn_edges(ax) == {frozenset(["h", name]) for name in "abcdef"}
+    places = pd.DataFrame({text.get_text(): text.xy for text in ax.texts})
+    assert abs(places.h - places.mean(axis=1)).max() < 0.05 * np.ptp(places.to_numpy())
+    drawn(ax)
+    assert isn.plot.subnetwork(tests[6:], ax=Figure().gca()).get_title().startswith("0 edges")
+
+
+@pytest.mark.parametrize("by", ["labels", "trait", "survival"])
+def test_volcano_keeps_its_base(ax, nets, labels, by):
+    trait = pd.Series(range(len(labels)), labels.index)
+    given = {"labels": labels, "trait": trait, "survival": trait.to_frame("time").assign(event=1)}
+    tests = isn.differential_edges(nets, top=5, permutations=19, **{by: given[by]})
+    heights = isn.plot.volcano(tests, ax=ax).lines[-1].get_ydata()
+    assert len(heights) > 20
+    assert min(heights) < 0.1
+    drawn(ax)
+
+
+def test_an_edge_or_a_gene_by_group(ax):
+    pair = pd.DataFrame({"$\\a{$": [1, 2, 3, 1, 2, 3], "b": [2, 4, 6, 3, 2, 1]}, [*"uvwxyz"])
+    groups = pd.Series([*"pppqqq"], pair.index)[::-1]
+    assert drawn(isn.plot.by_group(pair, groups, ax=ax)) == [
+        "p (n = 3), r = 1.00",
+        "q (n = 3), r = -1.00",
+    ]
+    strips = isn.plot.by_group(pair.b, groups, ax=Figure().gca())
+    assert [list(line.get_ydata()) for line in strips.lines] == [[2, 4, 6], [3, 2, 1]]
+    assert [own.get_segments()[0][0, 1] for own in strips.collections] == [4, 2]
 
 
 def test_subnetwork_refuses_several_patients(ax, nets):
