@@ -79,7 +79,7 @@ class _Panel:
         self.y = statistics.z_without[statistics.slot[self.features]]
         self.a[self.rows, self.features] = 0
         at = np.arange(len(self.y)), samples[self.rows]
-        self.own, self.y[at] = self.y[at], 0
+        self.own, self.y[at] = np.nan_to_num(self.y[at]), 0
 
 
 def _add_sums(formula: Formula, samples: np.ndarray, totals: Totals, piece: Piece) -> None:

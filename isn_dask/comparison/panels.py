@@ -20,8 +20,8 @@ from isn_dask.blocks.resources import budget
 from isn_dask.comparison.sums import add_term, fetch, kernels_on
 from isn_dask.estimation.measurements import Values
 from isn_dask.estimation.origins import Dense
+from isn_dask.kernels import scores
 from isn_dask.kernels.gram import rescalings
-from isn_dask.kernels.pearson import unit_rows
 
 FLOP = 1e-11  # seconds, in float32 on one core
 PANEL, TILE = 1024, 3072  # features
@@ -33,7 +33,7 @@ class Panel:
     def __init__(self, of: "Nodes", part: range) -> None:
         (n, p), self._rows, self._dtype = of.shape, of.dense.rows, of.dtype
         values = cast(Values, of.dense.values).measurements.features(of.positions[as_key(part)])
-        z, root = unit_rows(values), np.sqrt(of.weights[as_key(part)])
+        z, root = scores.pearson(values), np.sqrt(of.weights[as_key(part)])
         alpha = np.empty((len(part), len(self._rows)), of.dtype)
         # Where one sample holds nearly all the variance, the expansion would cancel its digits.
         least = min(1 / 16, n / 4 / p)

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from isn_dask.kernels import scores
 from isn_dask.kernels.jit import kernel, summing_kernel
 
 LEAST_REMAINDER = 0.05  # of 1−h. Below 1/3, at most one sample of a feature can fall short of it.
@@ -94,7 +95,7 @@ def prepare(
 ) -> Statistics:
     """Statistics of the rows of `values`, (m, N) float64, by default for LIONESS.
 
-    `run(kernel, *arguments, entries=size)` may share the work among threads.
+    `run(function, entries=size)` may share the work among threads.
     """
     m, n = values.shape
     formula = formula or Formula.lioness(n)
@@ -102,24 +103,37 @@ def prepare(
     terms = np.stack([-1 / w, np.sign(w * gamma), np.sqrt(formula.kappa)], axis=1)
     z, u, b = np.empty((m, n)), np.empty((n, m)), np.empty((n, m))
     extreme = np.empty(m, np.int32)
-    if run:
-        run(_factor, values, gamma, w, z, u, b, extreme, entries=values.size)
-    else:
-        _factor(values, gamma, w, z, u, b, extreme, 0, 1)
+
+    def fill(part: int, parts: int) -> None:
+        end, step = (part + 1) * m // parts, max(256, 2**16 // n)  # z is still in the cache
+        for start in range(part * m // parts, end, step):
+            stop = min(start + step, end)
+            scores.pearson(values[start:stop], z[start:stop])
+            _factor(z, gamma, w, u, b, extreme, start, stop)
+
+    run(fill, entries=values.size) if run else fill(0, 1)
     flagged = np.flatnonzero(extreme >= 0)
     slot = np.zeros(m, np.int32)
     slot[flagged] = np.arange(len(flagged))
-    z_without = np.zeros((len(flagged), n))
-    if len(flagged):
-        _recount(values[flagged], extreme[flagged], terms, z_without)
+    z_without = _recounted(values[flagged], extreme[flagged], terms[extreme[flagged], 2])
     return Statistics(z, u, b, terms, extreme, slot, z_without)
 
 
-def unit_rows(values: np.ndarray) -> np.ndarray:
-    """Each row centred and scaled to length 1; NaN if its values are all equal."""
-    z = np.empty_like(values)
-    _unit_rows(values, z)
-    return z
+def _recounted(x: np.ndarray, sample: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """Unit rows of x, in which one sample of each counts only `root` times its deviation."""
+    is_own = np.arange(x.shape[1]) == sample[:, None]
+    y, some = scores.pearson(np.where(is_own, np.nan, x)), np.flatnonzero(root)
+    # From one of the other samples, no digit of their spread is lost.
+    x, is_own, others = (
+        x[some] - x[some, sample[some] - 1, None],
+        is_own[some],
+        np.nan_to_num(y[some]),
+    )
+    length, own = (x * others).sum(axis=1), root[some] * (x[is_own] - x.mean(axis=1))
+    y[some] = (
+        np.where(is_own, own[:, None], others * length[:, None]) / np.hypot(length, own)[:, None]
+    )
+    return y
 
 
 def population(statistics: Any, source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -208,14 +222,6 @@ def flat(out: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 @summing_kernel
-def _sum(x: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(x)):
-        total += x[i]
-    return total
-
-
-@summing_kernel
 def _dot(x: np.ndarray, y: np.ndarray) -> float:
     total = 0.0
     for i in range(len(x)):
@@ -224,81 +230,21 @@ def _dot(x: np.ndarray, y: np.ndarray) -> float:
 
 
 @kernel
-def _unit(x: np.ndarray, z: np.ndarray) -> None:
-    n = len(x)
-    differs = False
-    for i in range(n):
-        differs |= x[i] != x[0]
-    if not differs:
-        z[:] = np.nan
-        return
-    # A second centring removes the rounding error of the first mean. The squares of very large or
-    # very small values leave float64's range; those are redone at an exactly rescaled size.
-    scale = 1.0
-    for _ in range(3):
-        for i in range(n):
-            z[i] = x[i] * scale
-        for _ in range(2):
-            mean = _sum(z) / n
-            for i in range(n):
-                z[i] -= mean
-        squares = _dot(z, z)
-        if 1e-280 < squares < 1e280:
-            break
-        scale *= 2.0**500 if squares < 1.0 else 2.0**-500
-    inverse = 1.0 / np.sqrt(squares)
-    for i in range(n):
-        z[i] *= inverse
-
-
-@kernel
-def _unit_rows(values: np.ndarray, z: np.ndarray) -> None:
-    for j in range(len(values)):
-        _unit(values[j], z[j])
-
-
-@kernel
-def _recount(values: np.ndarray, extreme: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
-    n = values.shape[1]
-    others, unit = np.empty(n - 1), np.empty(n - 1)
-    for j, q in enumerate(extreme):
-        for i in range(n - 1):
-            others[i] = values[j, i + (i >= q)]
-        _unit(others, unit)
-        share = 1.0
-        if terms[q, 2] > 0:
-            own, length = (values[j, q] - others[0]) * (n - 1), 0.0
-            for i in range(n - 1):
-                unit[i] = unit[i] if unit[i] == unit[i] else 0.0
-                own -= others[i] - others[0]
-                length += (others[i] - others[0]) * unit[i]
-            own *= terms[q, 2] / n
-            out[j, q], share = own / np.hypot(length, own), length / np.hypot(length, own)
-        for i in range(n - 1):
-            out[j, i + (i >= q)] = unit[i] * share
-
-
-@kernel
 def _factor(
-    values: np.ndarray,
+    z: np.ndarray,
     gamma: np.ndarray,
     w: np.ndarray,
-    z: np.ndarray,
     u: np.ndarray,
     b: np.ndarray,
     extreme: np.ndarray,
-    part: int,
-    parts: int,
+    start: int,
+    stop: int,
 ) -> None:
-    m, n = values.shape
     column = np.empty(256)  # as many features as stay in the cache while rows become columns
-    start, stop = part * m // parts, (part + 1) * m // parts
     for first in range(start, stop, len(column)):
         found = extreme[first : min(stop, first + len(column))]
         found[:] = -1
-        for j in range(first, first + len(found)):
-            _unit(values[j], z[j])
-        for q in range(n):
+        for q in range(len(u)):
             uq, bq = u[q, first:], b[q, first:]
             ratio, gain, root = -gamma[q], -w[q], np.sqrt(abs(w[q] * gamma[q]))
             for i in range(len(found)):

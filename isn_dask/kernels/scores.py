@@ -15,9 +15,9 @@ LEAST_REMAINDER = 0.05  # of the variance, without a sample. Below it, that samp
 MOST_LEVELS = MOST_VARIANTS - 1
 
 
-def pearson(values: np.ndarray) -> np.ndarray:
+def pearson(values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Centred scores of length 1."""
-    out = np.empty_like(values)
+    out = np.empty_like(values) if out is None else out
     _unit_rows(values, out)
     return out
 

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import isn_dask as isn
 from isn_dask.blocks import devices
 from isn_dask.cli import main
+from tests.comparison.forcing import force
 from tests.estimation.test_networks import normal
 from tests.gpu.conftest import KERNELS
 from tests.oracle import assert_accurate, leave_one_out
@@ -109,13 +110,15 @@ def test_devices_have_their_own_keys_but_finish_each_others_stores(monkeypatch, 
     assert (gpu.weight - cpu.weight).compute().median() == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("p", "method"), [(25, "lioness"), (25, "sweet"), (1500, "lioness")])
-def test_nothing_runs_on_the_default_stream(p, method):
-    """The wide table takes the closed form."""
+@pytest.mark.parametrize("options", [{}, {"method": "sweet", "score": "z"}])
+@pytest.mark.parametrize("closed_form", [False, True])
+def test_nothing_runs_on_the_default_stream(monkeypatch, options, closed_form):
     from tests.gpu.emulator import Stream
 
-    nets = isn.networks(normal(6, p), method=method, score={"sweet": "z"}.get(method), device="gpu")
-    found = isn.distances(nets, standardize=p < 1000)
+    if closed_form:
+        force(monkeypatch)
+    nets = isn.networks(normal(8, 25), device="gpu", **options)
+    found = isn.distances(nets, standardize=not closed_form)
     assert found.attrs["devices"][0].startswith("gpu")
     assert Stream.strays == 0
 
