@@ -21,7 +21,7 @@ _PATIENT = r"TCGA[-.]\w\w[-.]\w{4}"
 def cut_barcodes(ids: pd.Index, level: str, where: str) -> pd.Index:
     """Barcodes cut to the patient or the sample, with dashes; other ids as they are."""
     length = LENGTHS[one_of("barcodes", level, LENGTHS)]
-    if not (fits := fitting(ids, re.compile(f"{_PATIENT}([-.].*)?"))).any():
+    if not (fits := fitting(ids, f"{_PATIENT}([-.].*)?")).any():
         raise InputError(
             f"{where} has no TCGA barcodes; its samples are {some(ids, 3)}. Leave out "
             f"{option('barcodes')}."
@@ -72,4 +72,4 @@ def of_one_type(
 
 
 def _is_type(ids: pd.Index, code: str) -> np.ndarray:
-    return fitting(ids, re.compile(f"{_PATIENT}[-.]{code}.*"))
+    return fitting(ids, f"{_PATIENT}[-.]{code}.*")

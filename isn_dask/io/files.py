@@ -30,7 +30,7 @@ def option(name: str, flags: str = "") -> str:
     return f"`{name}` (--{flags}{name.replace('_', '-')})"
 
 
-def refuse_options(name: str, flags: str = "", **options: Any) -> None:
+def refuse_options(name: str, flags: str = "", /, **options: Any) -> None:
     """Refuse any of `options` that is set, since none of them applies to the file `name`."""
     if idle := [option(key, flags) for key, value in options.items() if value]:
         raise InputError(f"{' and '.join(idle)} cannot apply to {name}. Leave it out for this one.")

@@ -1,5 +1,6 @@
 """Tables that translate one kind of id into another."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
@@ -38,8 +39,20 @@ def read_id_map(
         raise InputError(
             f"{name} has one column. An id map needs two: the ids and their new names."
         )
-    first = _choose(table, name, source, source_hints, list(table), None)
-    second = _choose(table, name, target, target_hints, [c for c in table if c != first], SYMBOL)
+
+    def choose(given: str | None, hints: Iterable[str], columns: list[str], usual: str) -> str:
+        if given not in (None, *columns):
+            raise InputError(f"{name} has no other column {given!r}. Name one of {some(columns)}.")
+        known = unversioned(as_index(hints if given is None and len(columns) > 1 else ()))
+
+        def merit(column: str) -> tuple[int, bool]:
+            shared = len(known) and known.isin(unversioned(as_index(table[column].dropna()))).sum()
+            return shared, not shared and bool(re.fullmatch(usual, cells.key(column)))
+
+        return given or max(columns, key=merit)
+
+    first = choose(source, source_hints, list(table), ".*")
+    second = choose(target, target_hints, [column for column in table if column != first], SYMBOL)
     if table.shape[1] > 2:
         note(f"{name}: translating the column {first!r} into {second!r}.")
     pairs = pd.DataFrame({SOURCE: table[first], TARGET: table[second]}).dropna()
@@ -88,25 +101,3 @@ def _table(id_map: IdMap, encoding: str | None) -> pd.DataFrame:
     names = [name or f"column {column + 1}" for column, name in enumerate(sheet.header)]
     table = sheet.frame(range(len(names)), ragged=True).set_axis(names, axis=1)
     return table.loc[:, ~table.columns.duplicated()]
-
-
-def _choose(
-    table: pd.DataFrame,
-    name: str,
-    given: str | None,
-    hints: Iterable[str],
-    columns: list[str],
-    usual: str | None,
-) -> str:
-    if given is not None:
-        if given not in columns:
-            raise InputError(
-                f"{name} has no other column {given!r}. Name one of {some(columns, 12)}."
-            )
-        return given
-    if len(known := unversioned(as_index(hints))) and len(columns) > 1:
-        shares = [known.isin(unversioned(as_index(table[c].dropna()))).sum() for c in columns]
-        if max(shares):
-            return columns[int(np.argmax(shares))]
-    fits = pd.Index([cells.key(column) for column in columns]).str.fullmatch(usual or ".*")
-    return columns[int(np.argmax(fits))]

@@ -13,9 +13,8 @@ import pyarrow.compute as pc
 from isn_dask.io.files import option
 from isn_dask.notes import counted, note, some
 
-_ENSEMBL = re.compile(r"(?:\d+\.)?(ENS[A-Z]*\d{11})(?:\.\d+)?")
-_JOINED = re.compile(r".+(\|.+|\(\d+\)|\d{11}_.+)")
-_HAS_PARTS = re.compile(f"{_ENSEMBL.pattern}|{_JOINED.pattern}")
+_ENSEMBL = r"(?:\d+\.)?(ENS[A-Z]*\d{11})(?:\.\d+)?"
+_JOINED = r".+(\|.+|\(\d+\)|\d{11}_.+)"
 _JOINT = re.compile(r"\|| \(|\)$|(?<=\d{11})_")  # TP53|7157, TP53 (7157), ENSG00000141510_TP53
 
 
@@ -28,18 +27,14 @@ def as_index(ids: Iterable[object]) -> pd.Index:
     return pd.Index(np.fromiter(map(str, listed), object), dtype=object, copy=False)
 
 
-def fitting(ids: Collection[str], pattern: re.Pattern[str]) -> np.ndarray:
-    """Which of many ids fit a pattern, which must suit RE2 too."""
-    ignore_case = bool(pattern.flags & re.I)
-    found = pc.match_substring_regex(
-        _arrow(ids), f"^(?:{pattern.pattern})$", ignore_case=ignore_case
-    )
-    return found.to_numpy(zero_copy_only=False)
+def fitting(ids: Collection[str], pattern: str) -> np.ndarray:
+    """Which of many ids fit a pattern, which must suit RE2."""
+    return pc.match_substring_regex(_arrow(ids), f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
 
 def unversioned(ids: pd.Index) -> pd.Index:
     """Ensembl ids without their version or STRING's taxon; other ids as they are."""
-    return _replaced(ids, f"^{_ENSEMBL.pattern}$", r"\1")
+    return _replaced(ids, f"^{_ENSEMBL}$", r"\1")
 
 
 def numbered(count: int, start: int = 0) -> pd.Index:
@@ -68,7 +63,7 @@ def distinct(names: Iterable[str], taken: Iterable[str], where: str) -> list[str
 
 def respelled(ids: pd.Index, others: pd.Index, where: str) -> pd.Index:
     """`ids` as `others` has them, where only an Ensembl version differs or one holds the other."""
-    if not len(others) or not fitting(ids.append(others), _HAS_PARTS).any():
+    if not len(others) or not fitting(ids.append(others), f"{_ENSEMBL}|{_JOINED}").any():
         return ids
     ours, theirs = (_parts(a[~a.isin(b)].unique()) for a, b in ((ids, others), (others, ids)))
     pairs = ours.merge(theirs, on="part")
@@ -111,7 +106,7 @@ def explain_mismatch(sides: Mapping[str, Collection[object]]) -> str:
         for respell, cause in _CAUSES:
             if len(set(respell(first)) & set(respell(second))) > shared:
                 return f"{examples}. {cause}"
-        if any(map(_ENSEMBL.fullmatch, first[:100])) != any(map(_ENSEMBL.fullmatch, second[:100])):
+        if fitting(first, _ENSEMBL).any() != fitting(second, _ENSEMBL).any():
             return f"{examples}. Only one side has Ensembl ids: translate with {option('id_map')}."
     return (
         f"{examples}. Check that the files are about the same things, and that no table is read "

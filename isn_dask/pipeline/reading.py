@@ -32,7 +32,7 @@ from isn_dask.pipeline.journal import Journal, withheld
 from isn_dask.pipeline.settings import NetworkOptions, ScaffoldOptions, TableOptions, keys_in
 from isn_dask.schema import FEATURE, NOTES, SAMPLE, SOURCE
 
-_AFTER_ORIENTING = ("features", "feature_map", "barcodes")
+_AFTER_ORIENTING = ("features", "feature_map", "barcodes", "sample_type")
 
 
 class Reader:

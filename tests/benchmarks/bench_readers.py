@@ -59,6 +59,31 @@ def write_links(path, count):
     return str(path)
 
 
+def write_report(path, runs, proteins):
+    """DIA-NN's report, with five precursors for each protein in each run."""
+    import numpy as np
+    import pandas as pd
+
+    index = pd.MultiIndex.from_product(
+        [[f"run{n}" for n in range(runs)], [f"P{n:05}" for n in range(proteins)], range(5)],
+        names=["Run", "Protein.Group", "Precursor.Id"],
+    )
+    values = np.random.default_rng(0).lognormal(12, 2, runs * proteins).round(1).repeat(5)
+    pd.DataFrame({"PG.MaxLFQ": values, "Q.Value": 0.001}, index).reset_index().to_parquet(path)
+    return str(path)
+
+
+def pandas_report(path):
+    import pandas as pd
+
+    def work():
+        table = pd.read_parquet(path, columns=["Run", "Protein.Group", "PG.MaxLFQ", "Q.Value"])
+        table = table[table["Q.Value"] <= 0.01]
+        return table.pivot_table("PG.MaxLFQ", "Run", "Protein.Group", "first").size
+
+    return work
+
+
 def our_table(path):
     from isn_dask import read_samples
 
@@ -143,6 +168,13 @@ def shapes():
             faster(work, ours, "pandas.read_csv", peer, 1)
 
 
+def report():
+    with scratch() as folder:
+        path = write_report(folder / "report.parquet", 100, 8_000)
+        ours, peer = (measure(side, path, repeats=2) for side in (our_table, pandas_report))
+        faster("DIA-NN report, 4 million rows", ours, "pandas' pivot_table", peer, 1)
+
+
 def string():
     with scratch() as folder:
         path = write_links(folder / "9606.protein.links.txt", 12_000_000)
@@ -199,4 +231,4 @@ def exporting():
             )
 
 
-PARTS = [tables, shapes, string, importing, exporting]
+PARTS = [tables, shapes, report, string, importing, exporting]

@@ -279,7 +279,8 @@ def numbers(header, odd=()):
 @pytest.mark.parametrize(
     ("text", "message", "columns"),
     [
-        (numbers(["s1_count", "s1_tpm", "s2_count", "s2_tpm"]), r"measures.*'\*_count'", "*_tpm"),
+        (numbers(["s1_count", "s1_tpm", "s2_count", "s2_tpm"]), "measures.*'s1_count'", "*_tpm"),
+        (numbers(["s1 x", "s2 x"], {"s1 y": 0.01, "s2 y": 0.02}), "'s1 x', 's1 y'", "!* y"),
         (numbers(["Area s1", "Area s2", "PSMs s1", "PSMs s2"]), "several measures", "Area *"),
         (numbers(["s1", "s1.Detection Pval", "s2", "s2.Detection Pval"]), "measures", "!*Pval"),
         (numbers(["s1", "s2", "logFC", "adj.P.Val"]), "'logFC', 'adj.P.Val' do not", ["s1", "s2"]),
@@ -289,9 +290,10 @@ def numbers(header, odd=()):
     ],
 )
 def test_doubtful_columns_lead_to_a_question(text, message, columns, write):
-    with pytest.raises(isn.InputError, match=f"{message}.*(--columns|give '.')"):
+    with pytest.raises(isn.InputError, match=f"{message}.*--columns"):
         isn.read_samples(write(text))
-    assert list(isn.read_samples(write(text), columns=columns).indexes["sample"]) == ["s1", "s2"]
+    chosen = isn.read_samples(write(text), columns=columns).indexes["sample"]
+    assert list(chosen.str.removesuffix(" x")) == ["s1", "s2"]
     assert isn.read_samples(write(text), columns="*").sizes["sample"] > 2
 
 
@@ -489,8 +491,10 @@ def test_a_scaffold_takes_the_ids_of_its_table(reported):
     assert vague.values.tolist() == [["GA", "GB|3"]]
 
 
-def test_every_type_of_gene_and_the_places_of_traw(reported):
+def test_every_type_of_gene_and_the_places_of_traw(reported, write):
     genes = isn.read_positions(reported / "ensembl-gff3/genes.gff3")
     assert list(genes["gene"]) == ["GA", "GB", "GC"]
     calls = isn.read_genotypes(reported / "plink-traw/calls.traw")
     assert calls["position"].values.tolist() == [100, 200, 300]
+    uncalled = (reported / "plink-traw/calls.traw").read_text().replace("0\t2\t2", "NA\tNA\tNA")
+    assert isn.read_genotypes(write(uncalled)).isnull().all("sample").values.tolist() == [0, 1, 0]

@@ -66,7 +66,7 @@ def from_sheet(
     if not columns and (participants := sheet.each("interactionparticipants(genename)?")):
         files.refuse_options(sheet.name, **options | {"complexes": None})
         return _consensus_path_db(sheet, participants[0], score, options["complexes"])
-    if not columns and any(cell.startswith("taxid:") for cell in sheet.top[-1][9:11]):
+    if not columns and any(row[14:] and row[9].startswith("taxid:") for row in sheet.top):
         files.refuse_options(sheet.name, **options | {"organism": None})
         return _mitab(sheet, options["organism"])
     files.refuse_options(sheet.name, **options)
@@ -240,18 +240,19 @@ def _mitab(sheet: Sheet, organism: int | None) -> Edges:
     """PSI-MITAB, whose cells are lists of database:value(kind). Ids lose their database."""
     if any(cell.startswith("taxid:") for cell in sheet.header):
         sheet.no_header()
-    text = sheet.frame([*range(6), 9, 10, 14], ragged=True)
+    text = sheet.frame([*range(6), 9, 10, 14], ragged=True).astype("string")
 
     def found(pattern: str, *columns: int) -> pd.Series:
-        return pd.concat(text[column] for column in columns).str.extract(pattern)[0]
+        return pd.concat([text[c] for c in columns], ignore_index=True).str.extract(pattern)[0]
 
     ids = found(r'^(?:[^:|]*:)?"?([^"|(]*)', 0, 1)
-    symbols = found(r':"?([^:|"(]+)"?\(gene name\)', 4, 5).fillna(found(r"locuslink:([^|]+)", 2, 3))
+    symbols = found(r':"?([^:|"(]+)"?\(gene name\)', 4, 5)
+    symbols = symbols.fillna(found(r"locuslink:([^|]+)", 2, 3))  # where BioGRID has them
     edges = Edges.of(zip(*np.split(ids.to_numpy(), 2), strict=True))
-    edges.scores = found(r"score:([-+.\deE]+)", 14).to_numpy(np.float32, na_value=np.nan)
+    edges.scores = found(r"score:(-?[.\d]+(?:[eE]-?\d+)?)", 14).astype("Float32").to_numpy("f4")
     if symbols.notna().any():
-        edges.id_map = pd.DataFrame({"id": ids.to_numpy(), "symbol": symbols.to_numpy()})
-    taxa = found(r"taxid:(-?\d+)", 9, 10).to_numpy(float, na_value=np.nan).reshape(2, -1).T
+        edges.id_map = pd.DataFrame({"id": ids, "symbol": symbols})
+    taxa = found(r"taxid:(-?\d+)", 9, 10).astype("Float64").to_numpy(float).reshape(2, -1).T
     return _within(sheet, edges, taxa, organism, np.ones(len(text), dtype=bool))
 
 
@@ -270,7 +271,7 @@ def _biogrid(
         taxa.append(rows.values[:, :2])
         blocks.append(Rows(rows.lines, rows.text, rows.values[:, 2:]))
     is_wanted = np.concatenate(kinds) | genetic
-    if count := np.count_nonzero(~is_wanted):
+    if count := (~is_wanted).sum():
         note(f"{sheet.name}: dropped {counted(count, 'genetic row')}. See {option('genetic')}.")
     return _within(sheet, _collect(sheet, blocks), np.concatenate(taxa), organism, is_wanted)
 

@@ -59,13 +59,17 @@ class Text:
             stream = io.BufferedReader(raw, 1 << 16)
             if stream.peek().startswith(codecs.BOM_UTF8):
                 stream.read(3)
-            while start := stream.read(int(scale * BLOCK_BYTES)):
-                end = bytearray(self._line(stream))
-                quotes = (start.count(b'"') if b'"' in start else 0) + end.count(b'"')
-                while quotes % 2 and len(end) < _QUOTED_BYTES and (line := self._line(stream)):
-                    end += line
+            size = 1 << 18  # which grows, since a block is cleared before it is filled
+            while stream.peek():
+                block = bytearray(size := min(2 * size, int(scale * BLOCK_BYTES)))
+                del block[stream.readinto(block) :]
+                block += self._line(stream)
+                quotes = block.count(b'"') if b'"' in block else 0
+                most = len(block) + _QUOTED_BYTES
+                while quotes % 2 and len(block) < most and (line := self._line(stream)):
+                    block += line
                     quotes += line.count(b'"')
-                yield _unix_lines(start + end)
+                yield _unix_lines(block)
 
     def _line(self, stream: io.BufferedReader) -> bytes:
         if len(line := stream.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
@@ -90,7 +94,7 @@ class Text:
             ) from None
 
 
-def _unix_lines(data: bytes) -> bytes:
+def _unix_lines(data: Any) -> bytes:
     """Every line ends with a line feed. A carriage return in quotes belongs to its cell."""
     if b"\r" in data and b"\r" in (data := data.replace(b"\r\n", b"\n")):
         parts = [data] if data.count(b'"') % 2 else data.split(b'"')

@@ -148,20 +148,19 @@ def _ids(frame: Any, column: str | None) -> np.ndarray:
     if isinstance(frame, pd.DataFrame):
         ids = np.asarray(frame.index if column is None else frame[column], object)
     else:
-        ids = _stored(frame[column or frame.attrs["_index"]])
+        ids = _stored(frame[column or frame.attrs["_index"]]).to_numpy()
     return np.where(pd.isna(ids), _ids(frame, None), ids) if column else ids
 
 
-def _stored(column: Any) -> np.ndarray:
+def _stored(column: Any) -> pd.Series:
     if "categories" in column.attrs:  # before AnnData 0.8
-        return np.append(_stored(column.parent[column.attrs["categories"]]), None)[column[:]]
+        return _stored(column.parent[column.attrs["categories"]]).reindex(column[:])
     if hasattr(column, "shape"):
-        return np.array(
-            [x.decode() if isinstance(x, bytes) else x for x in column[:].tolist()], "O"
-        )
+        items = column[:].tolist()
+        return pd.Series([x.decode() if isinstance(x, bytes) else x for x in items], dtype=object)
     if "codes" in column:
-        return np.append(_stored(column["categories"]), None)[column["codes"][:]]
-    return np.where(column["mask"][:], None, _stored(column["values"]))
+        return _stored(column["categories"]).reindex(column["codes"][:])
+    return _stored(column["values"]).mask(column["mask"][:])
 
 
 class _Sparse:

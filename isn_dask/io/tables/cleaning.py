@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,12 +19,14 @@ from isn_dask.io.tables.columns import Columns
 from isn_dask.io.tables.doubts import question
 from isn_dask.io.tables.excel_dates import DATE, undated
 from isn_dask.io.tables.grids import Grid, check_room
+from isn_dask.io.tables.layouts import Layout
 from isn_dask.notes import counted, note, some
 
 # What counting tools, search engines and spreadsheets add to a table.
 _NO_DATA = (
     r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|(CON|REV)__.+|"
-    r"N_(unmapped|multimapping|noFeature|ambiguous)|(Grand )?(Totals?|TOTALS?|totals?|Sum):?"
+    r"N_(unmapped|multimapping|noFeature|ambiguous)|(Grand )?(Totals?|TOTALS?|totals?|Sum):?|"
+    "Mean|Median|StdDev"
 )
 _RUN = re.compile(r"(?:.*[/\\])?(.+?)(?:\.(?:[bs]am|cram|raw|d|mzml|wiff|dia|htrms))+", re.I)
 _MOST_Q = 0.01
@@ -62,58 +65,59 @@ def _named_rows(
     sheet: Sheet, found: Columns, excel_dates: str | None
 ) -> Iterator[tuple[np.ndarray, Rows]]:
     """The rows that count, with their ids. A long table's samples are their first text."""
-    layout, numbers = found.layout, list(found.values)
-    flags = {c: marks for name, marks in layout.flags.items() for c in sheet.find(name)}
-    flags |= {c: f"{_NO_DATA}|{flags.get(c, _NO_DATA)}" for c in found.ids[:1]}
-    text = list(dict.fromkeys([*found.samples, *found.ids, *flags, *found.unsure]))
-    height, lists, q_values = 0, sheet.find(layout.lists), sheet.find(layout.q_values)
+    layout, width, height = found.layout, len(found.values), 0
+    flags = dict.fromkeys([*found.samples, *found.ids], _NO_DATA)
+    for name, marks in layout.flags.items():
+        flags |= dict.fromkeys(sheet.find(name), f"{marks}|{_NO_DATA}")
+    text, q_values = [*flags, *found.unsure], sheet.find(layout.q_values)
     dropped: list[str] = []
     renamed: list[str] = []
-    for rows in sheet.read(text, numbers + q_values):
-        columns = dict(zip(text, rows.text, strict=True))
+    for rows in sheet.read(text, [*found.values, *q_values]):
+        columns = dict(zip(text, rows.text, strict=False))
         for column in found.unsure:
             _check_text(sheet, rows.lines, column, columns[column])
-        keep = ~(rows.values[:, len(numbers) :] > _MOST_Q).any(axis=1)
+        keep: Any = ~(rows.values[:, width:] > _MOST_Q).any(axis=1)
         for column, marks in flags.items():
-            keep &= ~fitting(columns[column].dictionary, re.compile(marks))[columns[column].indices]
-        ids = numbered(len(keep), height).to_numpy() if not found.ids else None
-        for column in found.ids:
-            if ids is not None and not (blank := (ids == "") | (ids == "NA")).any():
-                break
-            names = columns[column].dictionary
-            names = pc.replace_substring_regex(names, r"\s*;.*", "") if column in lists else names
-            own = names.to_numpy(False)[columns[column].indices]
-            if fitting(names, DATE).any():
-                own = undated(sheet, own, rows.lines, column, excel_dates)
-            renamed += [] if ids is None else own[blank & keep].tolist()
-            ids = own if ids is None else np.where(blank & (own != ""), own, ids)
-        assert ids is not None
+            keep &= ~fitting(columns[column].dictionary, marks)[columns[column].indices]
+        names = (_names(sheet, layout, rows.lines, c, columns[c], excel_dates) for c in found.ids)
+        ids = next(names) if found.ids else numbered(len(keep), height).to_numpy()
+        for spare in names:
+            blank = ((ids == "") | (ids == "NA")) & (spare != "")
+            ids[blank] = spare[blank]
+            renamed += ids[blank & keep].tolist()
         height += len(ids)
         dropped += ids[~keep].tolist()
         ids, rows = ids[keep], rows.where(keep)
-        nameless = (ids == "") | (rows.strings(0) == "" if found.samples else False)
+        nameless = ids == ""
+        if found.samples:
+            nameless |= fitting(rows.text[0].dictionary, "")[rows.text[0].indices]
         if nameless.any():
             raise InputError(
                 f"{sheet.name}, {sheet.place(rows.lines[nameless][0], text[0])}: the row has no "
                 f"id. Name it, remove it, or take the ids from another {option('id_column')}."
             )
-        rows.values = rows.values[:, : len(numbers)]
         if layout.missing is not None:
             rows.values = np.where(rows.values == layout.missing, np.nan, rows.values)
         yield ids, rows
     if found.height not in (None, height):
-        raise InputError(
-            f"{sheet.name} announces {found.height:,} rows but has {height:,}. Download it "
-            "again, or correct its second line."
-        )
-    kinds = "totals, decoys, contaminants, controls or the like" + " (q > 0.01)" * bool(q_values)
-    for ids, what in (
-        (dropped, f"dropped {{}} of {kinds}"),
-        (renamed, "renamed {} with a blank id"),
-    ):
-        if ids:
-            distinct = dict.fromkeys(ids)
-            note(f"{sheet.name}: {what.format(counted(len(ids), 'row'))}: {some(distinct)}.")
+        raise InputError(f"{sheet.name} announces {found.height:,} rows but has {height:,}.")
+    if dropped:
+        why = "decoys, contaminants, controls or totals" + ", or with q > 0.01" * bool(q_values)
+        count, examples = counted(len(dropped), "row"), some(dict.fromkeys(dropped))
+        note(f"{sheet.name}: dropped {count} marked as {why}: {examples}.")
+    if renamed:
+        count, examples = counted(len(renamed), "row"), some(dict.fromkeys(renamed))
+        note(f"{sheet.name}: used another column of ids for {count} with a blank id: {examples}.")
+
+
+def _names(
+    sheet: Sheet, layout: Layout, lines: np.ndarray, column: int, text: pa.Array, rule: str | None
+) -> np.ndarray:
+    names = text.dictionary
+    if re.fullmatch(layout.lists, sheet.keys[column]):
+        names = pc.replace_substring_regex(names, r"\s*;.*", "")
+    ids = names.to_numpy(zero_copy_only=False)[text.indices]
+    return undated(sheet, ids, lines, column, rule) if fitting(names, DATE).any() else ids
 
 
 def _check_text(sheet: Sheet, lines: np.ndarray, column: int, text: pa.DictionaryArray) -> None:
@@ -132,8 +136,7 @@ def _pivoted(
     samples: dict[str, int] = {}
     features: dict[str, int] = {}
 
-    def places(ids: np.ndarray, known: dict[str, int]) -> np.ndarray:
-        codes, distinct = pd.factorize(ids)
+    def places(known: dict[str, int], codes: np.ndarray, distinct: list[str]) -> np.ndarray:
         return np.array([known.setdefault(name, len(known)) for name in distinct], np.int64)[codes]
 
     def once(table: pd.DataFrame) -> pd.DataFrame:
@@ -142,7 +145,9 @@ def _pivoted(
 
     tables = []
     for ids, rows in parts:
-        cell = places(rows.strings(0), samples) << 32 | places(ids, features)
+        codes, used = pd.factorize(rows.text[0].indices.to_numpy())
+        cell = places(samples, codes, rows.text[0].dictionary.take(used).to_pylist()) << 32
+        cell |= places(features, *pd.factorize(ids))
         tables.append(once(pd.DataFrame({"cell": cell, "value": rows.values[:, 0]}).dropna()))
     values = once(pd.concat(tables)).set_index("cell")["value"]
     if len(twice := values.index[values.index.duplicated()].unique()):

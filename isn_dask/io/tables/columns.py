@@ -58,6 +58,8 @@ def recognise(
         refuse_options(f"{sheet.name}, a long table", columns=columns)
     elif columns:
         _choose(sheet, found, [columns] if isinstance(columns, str) else columns)
+    found.ids = list(dict.fromkeys(found.ids))
+    found.unsure = [column for column in found.unsure if column not in found.ids]
     found.values = {c: label for c, label in found.values.items() if c not in found.ids}
     if not found.values:
         raise InputError(
@@ -73,8 +75,8 @@ def _report(sheet: Sheet, found: Columns) -> None:
     layout, used = found.layout, {*found.ids, *found.samples, *found.values}
     if layout.measures or layout.missing is not None or layout.remark:
         zero = "" if layout.missing is None else f", with {layout.missing} as missing"
-        names = some([sheet.header[column] for column in found.values], 1)
-        note(f"{sheet.name}: read {names} as in {layout.name}{zero}.{layout.remark}")
+        read = some([sheet.header[column] for column in found.values], 1)
+        note(f"{sheet.name}: read {read} as in {layout.name}{zero}.{layout.remark}")
     if names := [name for c, name in enumerate(sheet.header) if name and c not in used]:
         note(f"{sheet.name}: left out {counted(len(names), 'column')}: {some(names, 8)}.")
 
@@ -110,7 +112,8 @@ def _all_but(sheet: Sheet, layout: Layout, ids: list[int], others: Iterable[int]
 
 def _choose(sheet: Sheet, found: Columns, patterns: Sequence[str]) -> None:
     """Drop the columns that fit a pattern after "!"; then keep those that fit another, if any."""
-    pools, kept = [found.values, dict(enumerate(sheet.header))], {}
+    pools = [found.values, dict(enumerate(sheet.header))]  # the layout's choice, then all
+    kept: dict[int, str] = {}
     wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
     for pattern in sorted(patterns, key=wanted.__contains__):
         fits = re.compile("(.*)".join(map(re.escape, pattern.removeprefix("!").split("*"))))

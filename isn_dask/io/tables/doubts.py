@@ -18,10 +18,11 @@ _WORDS = (
     r"detection|beta|(?:un)?methylated|peptide|psm|spectra|spectral|sequence|coverage|unique|ratio|"
     r"log(?:2|10)?|fc|fold|change|z?score|stat|lfc|mean|median|average|avg|ave|expr|sum|min|max|sd|"
     r"se|sem|std(?:ev|err)?|var(?:iance)?|cv|base|num(?:ber)?|length|mass|weight|mw|m/?z|rt|charge|"
-    r"retention|pi|gc|percent|probability|rank)s?"
+    r"retention|pi|gc|percent|probability|rank|(?:un)?shared|call|expected|estimate|scaled|rsem|"
+    r"tmm|vst|rlog|npx|lod|snr|baf|lrr|expression)s?"
 )
 MEASURE = re.compile(rf"(?<![a-z])(?:{_WORDS})+(?![a-z])", re.I)
-_HAS_MEASURE = re.compile(rf"(.*[^a-z])?({_WORDS})+([^a-z].*)?", re.I)
+_HAS_MEASURE = rf"(?i)(.*[^a-z])?({_WORDS})+([^a-z].*)?"
 _TRAITS = r"age|sex|gender|batch|plate|class|label|group|subtype|status|event|time|os([._]\w+)?"
 _MANY_FEATURES = 50  # with fewer, an age or a class may well be a feature
 
@@ -29,10 +30,17 @@ _MANY_FEATURES = 50  # with fewer, an age or a class may well be a feature
 def question(name: str, labels: pd.Index, first: np.ndarray | None, are_samples: bool) -> None:
     """Raise if some of the columns `labels`, whose `first` rows are given, seem out of place."""
     if are_samples:
-        odd = _by_name(name, labels) or ([] if first is None else _by_value(labels, first))
+        twins, odd = _by_name(labels)
+        if first is not None and not (twins or odd):
+            twins, odd = _twins_by_value(labels, first), _by_value(labels, first)
+        if twins:
+            raise InputError(
+                f"{name} seems to have several measures of each sample, such as {some(twins)}. "
+                f"Choose one by a pattern such as '*_tpm' in {option('columns')}, or give '*'."
+            )
     else:
         pattern = f"{_TESTS}|{_TRAITS}" if len(labels) > _MANY_FEATURES else _TESTS
-        odd = list(labels[fitting(labels, re.compile(pattern, re.I))])
+        odd = list(labels[fitting(labels, f"(?i){pattern}")])
     if odd and len(labels) > 1:
         whole = f"{name} seems to hold one sample or none: " * (len(odd) == len(labels))
         raise InputError(
@@ -42,35 +50,49 @@ def question(name: str, labels: pd.Index, first: np.ndarray | None, are_samples:
         )
 
 
-def _by_name(name: str, labels: pd.Index) -> list[str]:
-    """The columns that are named for a statistic. Several measures of each sample are an error."""
+def _by_name(labels: pd.Index) -> tuple[list[str], list[str]]:
+    """Two columns that name one sample under different measures, or those named for statistics."""
     worded = labels[fitting(labels, _HAS_MEASURE)]
     measures = {text: " ".join(MEASURE.findall(text)).lower() for text in worded}
     stems = {text: re.sub(r"^[\W_]+|[\W_]+$", "", MEASURE.sub("", text)) for text in worded}
-    if worded.empty or all(not re.search(r"[^\W_]", stem) for stem in stems.values()):
-        return list(dict.fromkeys(worded))
+    if not any(stems.values()):
+        return [], list(stems)
     seen: dict[str, str] = {}
     for text in labels:
         other = seen.setdefault(stem := stems.get(text, text), text)
         if stem and measures.get(other) != measures.get(text):
-            raise InputError(
-                f"{name} seems to have several measures of each sample, such as {other!r} and "
-                f"{text!r}. Choose one with {option('columns')}, as in "
-                f"{(other if other != stem else text).replace(stem, '*', 1)!r}, or give '*' if "
-                "all are samples."
-            )
+            return [other, text], []
     usual = Counter(map(measures.get, labels)).most_common(1)[0][0]
-    return [t for t in stems if measures[t] != usual and not re.search(r"\d", stems[t])]
+    return [], [t for t in stems if measures[t] != usual and not re.search(r"\d", stems[t])]
+
+
+def _twins_by_value(labels: pd.Index, first: np.ndarray) -> list[str]:
+    """Likewise, where each sample recurs beside a few words whose values differ in kind."""
+    for pattern in (r"(?P<word>\D+)[ _.:-](?P<stem>.+)", r"(?P<stem>.+)[ _.:-](?P<word>\D+)"):
+        if fitting(labels, pattern).all():
+            parts = labels.str.extract(pattern)
+            words, stems = (parts.groupby(key, sort=False).indices for key in ("word", "stem"))
+            if len(stems) > 1 and len(words) * len(stems) == len(labels):
+                usual, *others = words.values()
+                if unlike := [at for at in others if _differ(first[:, at], first[:, usual])]:
+                    return [labels[usual[0]], labels[unlike[0][0]]]
+    return []
 
 
 def _by_value(labels: pd.Index, first: np.ndarray) -> list[str]:
-    """Among samples with codes, those with a word for a name and values of another kind."""
-    is_word = fitting(labels, re.compile(r"\D{3,}"))
-    if not 0 < 2 * is_word.sum() < len(labels):
-        return []
-    at = np.r_[np.flatnonzero(is_word), np.flatnonzero(~is_word)[:50]]
-    values, is_word = pd.DataFrame(first[:, at]).abs(), is_word[at]
-    size, is_whole = values[values > 0].median(), ~(values % 1 > 0).any()
-    differs = ~(size / size[~is_word].median()).between(0.1, 10)
-    differs |= is_whole != is_whole[~is_word].mode()[0]
-    return list(labels[at][is_word & (values.isna().all() | (differs & (len(values) >= 8)))])
+    """Among samples with codes, those with a word for a name and no values, or of another kind."""
+    is_word = fitting(labels, r"\D{3,}")
+    words = np.flatnonzero(is_word & (2 * is_word.sum() < len(labels)))
+    usual = first[:, np.flatnonzero(~is_word)[:50]]
+    return [
+        labels[at] for at in words if np.isnan(first[:, at]).all() or _differ(first[:, at], usual)
+    ]
+
+
+def _differ(*sides: np.ndarray) -> bool:
+    """Whether two sets of values are tenfold apart, or only one holds fractions."""
+    ours, theirs = (np.abs(side[np.isfinite(side) & (side != 0)]) for side in sides)
+    if min(len(ours), len(theirs)) < 8:
+        return False
+    is_apart = not 0.1 < np.median(ours) / np.median(theirs) < 10
+    return is_apart or (ours % 1).any() != (theirs % 1).any()

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,7 @@ from isn_dask.errors import InputError
 from isn_dask.io.files import option
 from isn_dask.io.ids import fitting
 from isn_dask.io.sheets import Sheet, cells
-from isn_dask.notes import counted, note, some
+from isn_dask.notes import note, some
 
 # Symbols that Excel takes for dates, under today's names. 1 and 2 March each fit two genes.
 _DATED_GENES = {
@@ -22,11 +23,10 @@ _DATED_GENES = {
     (3, 2): None,
 }
 _MONTHS = {"mar": 3, "sep": 9, "dec": 12}
-DATE = re.compile(
-    r"(?P<serial>[34]\d{4})|20\d\d[-/.](?P<iso>\d\d?[-/.]\d\d?)( 00:00:00)?|"
+DATE = (
+    r"(?i)(?P<serial>[34]\d{4})|20\d\d[-/.](?P<iso>\d\d?[-/.]\d\d?)( 00:00:00)?|"
     r"(?P<either>\d\d?[-/.]\d\d?)[-/.](20)?\d\d|"
-    r"(?P<named>\d\d?[-. ](sep|mar|dec)|(sep|mar|dec)[- ]\d\d?)t?(,?[- ](20)?\d\d)?",
-    re.I,
+    r"(?P<named>\d\d?[-. ](sep|mar|dec)|(sep|mar|dec)[- ]\d\d?)t?(,?[- ](20)?\d\d)?"
 )
 
 
@@ -34,43 +34,30 @@ def undated(
     sheet: Sheet, ids: np.ndarray, lines: ArrayLike, columns: ArrayLike, rule: str | None
 ) -> np.ndarray:
     """Deal with the few ids among gene symbols that a spreadsheet has turned into dates."""
-    likely = np.flatnonzero(fitting(ids, DATE))
-    found = {at: match for at in likely if (match := DATE.fullmatch(ids[at]))}
-    fits = {at: _days(match) & _DATED_GENES.keys() for at, match in found.items()}
-    dated = {
-        at: _DATED_GENES[min(days)] if len(days) == 1 else None for at, days in fits.items() if days
-    }
-    if rule == "keep" or not dated:
+    fits = {at: _days(ids[at]) & _DATED_GENES.keys() for at in np.flatnonzero(fitting(ids, DATE))}
+    if rule == "keep" or not fits or not all(fits.values()):
         return ids
-    others = [text for at, text in enumerate(ids) if at not in found]
-    if len(found) > len(dated) or 2 * sum(map(cells.is_number, others)) >= len(others):
-        return ids  # a series of dates or numbers, not symbols
+    if 2 * sum(map(cells.is_number, others := np.delete(ids, list(fits)))) >= len(others):
+        return ids  # a series of numbers, not symbols
     if rule is None:
         places = np.transpose(np.broadcast_arrays(lines, columns))
-        where = " and ".join(sheet.place(*places[at]) for at in list(dated)[:3])
+        where = " and ".join(sheet.place(*places[at]) for at in list(fits)[:3])
         raise InputError(
-            f"{sheet.name}, {where}: the ids {some(ids[list(dated)])} are dates, which Excel makes "
+            f"{sheet.name}, {where}: the ids {some(ids[list(fits)])} are dates, which Excel makes "
             f"of symbols such as SEPT2. Retype them as text, or set {option('excel_dates')} to "
             "'restore' or 'keep'."
         )
     restored = ids.copy()
-    for at, symbol in dated.items():
-        restored[at] = symbol or ids[at]
-    changes = [f"{ids[at]} as {restored[at]}" for at in dated if restored[at] != ids[at]]
-    note(
-        f"{sheet.name}: read {counted(len(changes), 'date')} as gene symbols: "
-        f"{some(changes) or 'none'}."
-        + (
-            " Those that fit two genes, as 1 March does, were kept."
-            if len(changes) < len(dated)
-            else ""
-        )
-    )
+    for at, days in fits.items():
+        restored[at] = (len(days) == 1 and _DATED_GENES[min(days)]) or ids[at]
+    changes = [f"{ids[at]} as {restored[at]}" for at in fits]
+    note(f"{sheet.name}: read dates as the one gene that each fits, if any: {some(changes)}.")
     return restored
 
 
-def _days(match: re.Match[str]) -> set[tuple[int, int]]:
+def _days(text: str) -> set[tuple[int, int]]:
     """Each (month, day) that a date could be."""
+    match: Any = re.fullmatch(DATE, text)
     if match["serial"]:
         date = datetime.date(1899, 12, 30) + datetime.timedelta(int(match["serial"]))
         return {(date.month, date.day)}

@@ -65,7 +65,7 @@ _FRAGPIPE = Layout(
     "protein(id)?",
     "index modifiedsequence (peptide)?sequence gene(names?)? proteinid protein",
     (
-        *("(.+) MaxLFQ Intensity", "(.+) Razor Intensity"),
+        *("(.+) Max.?LFQ Intensity", "(.+) Razor Intensity"),
         "(?!(?:.* )?(?:Unique|Total|Razor) Intensity)(.+) Intensity",
     ),
     missing=0,
@@ -99,14 +99,14 @@ _DISCOVERER = Layout(
     flags={"accession": _FALSE_HIT, "contaminant": "(?i:true)", "master": ".*Candidate|None"},
     lists="genesymbol",
 )
-_CONTROL = r"(?i:CONTROL_SAMPLE.*|(NEG|PLATE|SAMPLE)_(CTRL|CONTROL).*|NEGATIVE_CONTROL)"
+_CONTROL = r"(?i:CONTROL_SAMPLE.*|(NEG|NEGATIVE|PLATE|SAMPLE)_(CTRL|CONTROL).*)"
 _OLINK = Layout(
     "Olink",
     "sampleid assay|olinkid",
     "assay olinkid",
     ("NPX", "Quantified value"),
     samples="sampleid",
-    flags={"sample(id|type)": _CONTROL, "assay(type)?": "(?i:(amp|ext|inc|det).*(ctrl|control).*)"},
+    flags={"sampleid": _CONTROL, "sampletype|assay(type)?": "(?i:.*(ctrl|control)( ?\\d)?)"},
 )
 _LONG = Layout(
     "a long table",

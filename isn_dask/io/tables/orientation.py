@@ -24,16 +24,31 @@ class OrientationError(InputError):
     """Nothing shows whether a table's samples are its rows or its columns."""
 
 
-def samples_are_rows(
-    grid: Grid,
-    ids: pd.Index,
-    samples_in: str | None,
-    sample_hints: pd.Index,
-    feature_hints: pd.Index,
-) -> bool:
-    """Whether the grid's rows, `ids`, are the samples. The decision is reported."""
+def samples_are_rows(grid: Grid, ids: pd.Index, samples_in: str | None, *hints: pd.Index) -> bool:
+    """Whether the grid's rows, `ids`, are the samples. `hints` are samples, then features."""
     rows, columns = (grid.columns, ids) if grid.by_column else (ids, grid.columns)
-    where, reason = _decide(grid, rows, columns, samples_in, sample_hints, feature_hints)
+    votes = set()  # whether the ids of other inputs show the samples to be the rows
+    for others, are_samples in zip(hints, (True, False), strict=True):
+        if not (samples_in or grid.samples_in) and len(known := loosely(others)):
+            down, across = (_matches(axis, known) for axis in (rows, columns))
+            votes |= set() if down == across else {down == are_samples}
+    if samples_in is not None and not grid.is_fixed:
+        where, reason = samples_in, "as asked"
+    elif grid.samples_in is not None:
+        where, reason = grid.samples_in, f"as in the {grid.format} format"
+    elif len(votes) == 1:
+        where, reason = (
+            "rows" if votes.pop() else "columns",
+            "by the ids that it shares with others",
+        )
+    elif re.fullmatch(FEATURE_KIND, cells.key(grid.corner)):
+        where, reason = "columns", f"since its corner cell is {grid.corner!r}"
+    else:
+        raise OrientationError(
+            f"{grid.name} does not show which way round it is: its {len(rows):,} rows are "
+            f"{some(rows, 3)} and its {len(columns):,} columns are {some(columns, 3)}. "
+            f"Set {option('samples_in')} to 'rows' or 'columns'."
+        )
     samples, features = (rows, columns) if where == "rows" else (columns, rows)
     how = "" if grid.is_fixed else f", with samples in {where} {reason}"
     if grid.question:
@@ -63,38 +78,6 @@ def _stems(ids: pd.Index) -> set[str]:
     common = set(words[0]).intersection(*words)
     stems = {" ".join(word for word in own if word not in common) for own in words}
     return {stem for stem in stems if not stem.isdigit()}
-
-
-def _decide(
-    grid: Grid,
-    rows: pd.Index,
-    columns: pd.Index,
-    samples_in: str | None,
-    sample_hints: pd.Index,
-    feature_hints: pd.Index,
-) -> tuple[str, str]:
-    if samples_in is not None and not grid.is_fixed:
-        return samples_in, "as asked"
-    if grid.samples_in is not None:
-        return grid.samples_in, f"as in the {grid.format} format"
-    votes = set()
-    for hints, if_down, if_across in (
-        (sample_hints, "rows", "columns"),
-        (feature_hints, "columns", "rows"),
-    ):
-        if len(known := loosely(hints)):
-            down, across = (_matches(ids, known) for ids in (rows, columns))
-            if down != across:
-                votes.add(if_down if down else if_across)
-    if len(votes) == 1:
-        return votes.pop(), "by the ids that it shares with the other inputs"
-    if re.fullmatch(FEATURE_KIND, cells.key(grid.corner)):
-        return "columns", f"since its corner cell is {grid.corner!r}"
-    raise OrientationError(
-        f"{grid.name} does not show which way round it is: its {len(rows):,} rows are "
-        f"{some(rows, 3)} and its {len(columns):,} columns are {some(columns, 3)}. "
-        f"Set {option('samples_in')} to 'rows' or 'columns'."
-    )
 
 
 def _matches(ids: pd.Index, known: pd.Index) -> bool:

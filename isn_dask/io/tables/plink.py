@@ -1,8 +1,7 @@
 """PLINK's genotypes: .bed with its .bim and .fam, read lazily, and .raw and .traw."""
 
 import tempfile
-from collections.abc import Iterator
-from itertools import chain, repeat
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,26 +46,25 @@ def from_text(sheet: Sheet) -> Grid | None:
     """What `plink --recode A` or `A-transpose` writes, if `sheet` is that."""
     if sheet.keys[:6] == ["chr", "snp", "cm", "pos", "counted", "alt"]:
         names, coords = _sites(sheet.frame([0, 1, 4, 5], [3]), sheet.name)
-        values = (rows.values.astype("f4") for rows in sheet.read([], range(6, len(sheet.header))))
-        blocks = zip(chain([names], repeat(())), values, strict=False)
-        return _grid(sheet.name, as_index(sheet.header[6:]), blocks, coords, "columns")
+        pieces = _pieces(sheet, range(6, len(sheet.header)), names)
+        return _grid(sheet.name, as_index(sheet.header[6:]), pieces, coords, "columns")
     if sheet.keys[:6] != ["fid", "iid", "pat", "mat", "sex", "phenotype"]:
         return None
     # --recode AD adds a column for dominance, and include-alt the other allele in brackets.
     columns = [c for c in range(6, len(sheet.header)) if not sheet.header[c].endswith("_HET")]
     parts = [sheet.header[column].rsplit("_", 1) for column in columns]
     alleles = np.array([part[1].partition("(")[0] if part[1:] else "" for part in parts], object)
+    people = sheet.frame([0, 1]) if len(set(sheet.peek(0))) > 1 else None
+    ids = None if people is None else family_ids(people[0], people[1], sheet.name)
+    snps = as_index(part[0] for part in parts)
+    return _grid(sheet.name, snps, _pieces(sheet, columns, ids), {COUNTED: alleles})
 
-    def pieces() -> Iterator[Piece]:
-        people = sheet.frame([0, 1]) if len(set(sheet.peek(0))) > 1 else None
-        ids = None if people is None else family_ids(people[0], people[1], sheet.name)
-        start = 0
-        for rows in sheet.read([1], columns):
-            stop = start + len(rows.lines)
-            yield rows.strings(0) if ids is None else ids[start:stop], rows.values.astype("f4")
-            start = stop
 
-    return _grid(sheet.name, as_index(part[0] for part in parts), pieces(), {COUNTED: alleles})
+def _pieces(sheet: Sheet, columns: Sequence[int], ids: pd.Index | None) -> Iterator[Piece]:
+    stop = 0
+    for rows in sheet.read([1], columns):
+        start, stop = stop, stop + len(rows.lines)
+        yield rows.strings(0) if ids is None else ids[start:stop], rows.values.astype("f4")
 
 
 def _sites(snps: pd.DataFrame, where: str) -> tuple[pd.Index, dict[str, np.ndarray]]:
