@@ -16,6 +16,7 @@ from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import DataNode, Task, TaskRef
 
+from isn_dask.blocks import shared
 from isn_dask.blocks.execute import active_client, one_blas_thread
 from isn_dask.blocks.matrices import Blocks, Index, Window, as_index, digest
 
@@ -113,10 +114,12 @@ class BlockArray(da.Array, metaclass=_PassesForDaskArray):
     @property
     def dask(self) -> HighLevelGraph:
         layer = _own_layer(self)
-        if layer is None or layer.axes != (0, 1) or active_client() is not None:
+        here = active_client() is None
+        if layer is None or layer.axes != (0, 1) or not (here or shared.suits(self.nbytes)):
             return self._graph
-        key = layer.canvas
-        canvas = MaterializedLayer({key: DataNode(key, _Canvas(self.shape, self.dtype))})
+        key, form = layer.canvas, (self.shape, self.dtype)
+        node = DataNode(key, _Canvas(*form)) if here else Task(key, shared.Canvas.new, *form)
+        canvas = MaterializedLayer({key: node})
         return HighLevelGraph({**self._graph.layers, key: canvas}, self._graph.dependencies)
 
     @dask.setter
@@ -233,6 +236,6 @@ def _band(blocks: Blocks, columns: Index) -> Any:
 def _assemble(results: list[Any]) -> np.ndarray:
     parts = list(flatten(results))
     canvas = parts[0].base
-    shared = isinstance(canvas, np.ndarray) and all(part.base is canvas for part in parts)
+    joined = isinstance(canvas, np.ndarray) and all(part.base is canvas for part in parts)
     shape = sum(row[0].shape[0] for row in results), sum(part.shape[1] for part in results[0])
-    return canvas if shared and canvas.shape == shape else np.block(results)
+    return canvas if joined and canvas.shape == shape else np.block(results)

@@ -11,6 +11,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
 from distributed.system import MEMORY_LIMIT
 
+from isn_dask.blocks import shared
 from isn_dask.errors import ResourceError
 from isn_dask.runtime.gpus import nanny_for, visible_ids
 
@@ -29,6 +30,7 @@ SETTINGS: dict[str, Any] = {
     "distributed.nanny.pre-spawn-environ": {},
     # Only the dashboard reads the profiler's samples.
     "distributed.worker.profile.enabled": False,
+    shared.SETTING: True,
 }
 ONE_BLAS_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -54,8 +56,12 @@ def start(
                 f"The local workers did not start ({error}). A script that starts workers must do "
                 'so under `if __name__ == "__main__":`.'
             ) from error
-        # Results then cross one encrypted connection, not two.
-        yield stack.enter_context(Client(running, direct_to_workers=True))
+        shared.register()
+        options = {
+            "serializers": shared.SERIALIZERS,
+            "deserializers": [*shared.SERIALIZERS, "msgpack", "error"],
+        }
+        yield stack.enter_context(Client(running, direct_to_workers=True, **options))
 
 
 def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> LocalCluster:
@@ -71,6 +77,7 @@ def _launch(workers: int, threads: int, gpu_ids: Sequence[str]) -> LocalCluster:
         security=Security.temporary(),
         memory_limit=MEMORY_LIMIT // workers,
         env=ONE_BLAS_THREAD,
-        preload=[IGNORE_CTRL_C, *dask.config.get("distributed.worker.preload")],
+        preload=[IGNORE_CTRL_C, shared.__name__, *dask.config.get("distributed.worker.preload")],
         silence_logs=QUIET,
+        serializers=shared.SERIALIZERS,
     )

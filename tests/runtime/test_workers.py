@@ -1,17 +1,22 @@
 """The same job on threads and on worker processes, and workers that are unfit for it."""
 
+import gc
+import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
 import isn_dask as isn
-from tests.runtime.processes import SCRIPTS, running
+from isn_dask.blocks import execute
+from isn_dask.blocks.resources import budget
+from tests.runtime.processes import SCRIPTS, family, running, wait_until
 from tests.runtime.tables import contents, make_table
 
 SCAFFOLD = [(f"gene{j}", f"gene{(7 * j + 1) % 400}") for j in range(400)]
@@ -63,15 +68,84 @@ def refusal(kind, address, store):
     return str(caught.value)
 
 
-def test_worker_with_another_version(scheduler, tmp_path, monkeypatch):
+@pytest.fixture
+def older_release(tmp_path, monkeypatch):
+    """Processes that start from now on import another version."""
     older = tmp_path / "older/isn_dask"
     shutil.copytree(Path(isn.__file__).parent, older, ignore=shutil.ignore_patterns("__pycache__"))
     (older / "_version.py").write_text('__version__ = "0.0.1"\n')
     monkeypatch.setenv("PYTHONPATH", str(older.parent))
+    monkeypatch.chdir(tmp_path)
+
+
+def test_worker_with_another_version(scheduler, tmp_path, older_release):
     with running(worker_command(scheduler)):
         message = refusal(isn.ResourceError, scheduler.scheduler_address, tmp_path / "nets.zarr")
     assert f"runs isn_dask 0.0.1, but this program runs {isn.__version__}" in message
     assert not (tmp_path / "nets.zarr").exists()
+
+
+def test_worker_with_another_version_that_joins_late(scheduler, older_release):
+    with Client(scheduler), ThreadPoolExecutor() as pool:
+        job = pool.submit(execute.compute, dask.delayed(sum)([1, 2]))
+        wait_until(lambda: scheduler.scheduler.tasks)
+        with (
+            running(worker_command(scheduler)),
+            pytest.raises(isn.ResourceError, match="same version"),
+        ):
+            job.result()
+
+
+def test_blocks_are_sized_to_the_first_worker_of_an_adaptive_cluster():
+    listen = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with (
+        LocalCluster(
+            0, threads_per_worker=3, memory_limit="20GB", protocol="tcp://", **listen
+        ) as pool,
+        Client(pool),
+    ):
+        pool.adapt(minimum=0, maximum=1, interval="50ms", wait_count=1000)
+        limit = budget()
+        (worker,) = pool.scheduler.workers.values()
+        assert (limit.memory, limit.threads) == (int(0.7 * worker.memory_limit), 3)
+
+
+def test_worker_lost_between_steps(tmp_path):
+    listen = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    nets = isn.networks(make_table(samples=8, features=20))
+
+    def hang_up(comm, **_):
+        comm.abort()
+
+    with LocalCluster(2, protocol="tcp://", **listen) as pool, Client(pool):
+        pool.workers[0].handlers["run"] = hang_up  # as if it died while it was being asked
+        isn.save(nets, tmp_path)
+        assert isn.verify(tmp_path) == []
+
+
+def test_local_workers_write_a_result_into_memory_that_only_this_user_shares():
+    table = make_table(samples=40, features=1000)
+    expected = isn.networks(table).weight.values
+
+    def shared_files():
+        links = (path for p in family() for path in Path(f"/proc/{p.pid}/fd").iterdir())
+        return [path for path in links if "memfd:isn_dask" in os.path.realpath(path)]
+
+    with isn.cluster(workers=2):
+        weight = isn.networks(table, memory="500MB").weight
+        assert weight.data.npartitions > 2
+        kept = weight.persist()
+        first, second = weight.values, kept.values
+        assert {path.stat().st_mode & 0o777 for path in shared_files()} == {0o600}
+        first[:] = 0  # reaches no other result
+        for result in (second, kept.values, weight.compute(), (weight * 1).values):
+            np.testing.assert_array_equal(result, expected)
+        del kept, first, second, result
+        survivor = weight.values
+    np.testing.assert_array_equal(survivor, expected)
+    del survivor
+    gc.collect()
+    assert not shared_files()
 
 
 def test_worker_with_another_disk_at_the_same_path(scheduler, tmp_path):
