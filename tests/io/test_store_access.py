@@ -66,7 +66,7 @@ def google_bucket(monkeypatch):
         yield "gs://bucket"
 
 
-@pytest.mark.parametrize("service", ["bucket", "google_bucket"])
+@pytest.mark.parametrize("service", ["bucket", "google_bucket"], ids=["s3", "google"])
 def test_in_object_storage_with_brackets_in_the_url(service, request):
     root = request.getfixturevalue(service)
     table = as_samples(make_table(samples=8, features=12))
@@ -82,7 +82,7 @@ def test_in_object_storage_with_brackets_in_the_url(service, request):
     assert isn.verify(store) == ["weight/c/0/0 fails its checksum"]
 
 
-def test_a_store_that_another_process_finishes_is_seen(bucket, store):
+def test_a_store_that_another_process_finishes_on_s3_is_seen(bucket, store):
     url = f"{bucket}/nets.zarr"
     s3 = fsspec.filesystem("s3", skip_instance_cache=True)  # shares no cache with this process's
     files = {p.relative_to(store): p.read_bytes() for p in store.rglob("*") if p.is_file()}
