@@ -1,5 +1,6 @@
 """Stores of format version 1, which every later release must open. Never write them again."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -43,3 +44,15 @@ def test_an_imported_table_and_scaffold_open_whole():
     np.testing.assert_array_equal(table.sel(sample=TABLE.index, feature=TABLE.columns), TABLE)
     pairs = isn.read_scaffold(FOLDER / "scaffold.zarr").to_numpy().tolist()
     assert pairs == [list(TABLE.columns[list(pair)]) for pair in SCAFFOLD]
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_a_store_whose_manifest_xarray_removed_is_repaired(tmp_path):
+    store = shutil.copytree(FOLDER / "full.zarr", tmp_path / "full.zarr")
+    nets = isn.networks(TABLE)
+    assert isn.save(nets, store).computed == 0
+    xr.Dataset({"age": ("sample", np.arange(6))}).to_zarr(store, mode="a")
+    with pytest.raises(isn.StoreError, match="never replaced"):
+        isn.save(isn.networks(TABLE + 1), store, overwrite=True)
+    assert isn.save(nets, store).computed == 0
+    np.testing.assert_array_equal(isn.load(store).weight, isn.load(FOLDER / "full.zarr").weight)

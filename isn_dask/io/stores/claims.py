@@ -88,9 +88,9 @@ def begin(folder: Folder, manifest: Manifest, old: Manifest | None, keep: Contai
         details=manifest.details | {"run": uuid.uuid4().hex},
     )
     claim, root = Claim(folder, manifest, json.dumps(asdict(marked)).encode()), folder.read(ROOT)
-    if read_manifest(folder) != old:
+    if (found := read_manifest(folder)) and found != old:
         raise taken(folder)
-    continues = old and not old.finished
+    continues = found and not found.finished
     if not continues:
         with suppress(StoreError):
             folder.write(MARKER, claim.marker, only_new=True)

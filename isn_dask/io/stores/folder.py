@@ -10,8 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-import fsspec
-
 from isn_dask.errors import IsnError, StoreError
 from isn_dask.io.files import filesystem
 from isn_dask.io.locations import Location, shown
@@ -32,8 +30,6 @@ class Folder:
             raise StoreError(f"A store is named by a path or URL, not by {location!r}.")
         self.fs, root = filesystem(location)
         self.is_local = "file" in self.fs.protocol
-        if not self.is_local:
-            self.fs = fsspec.url_to_fs(location, use_listings_cache=False)[0]
         self.root = os.path.realpath(root) if self.is_local else root.rstrip("/")
         self.address = self.root if self.is_local else os.fspath(location).rstrip("/")
         self.name = shown(location)

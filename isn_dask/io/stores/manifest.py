@@ -106,8 +106,8 @@ def existing_manifest(folder: Folder, kind: str | None = None) -> Manifest:
         if folder.is_vacant():
             raise StoreError(f"There is no store at {folder.name}.")
         raise StoreError(
-            f"{folder.name} is not a store that isn_dask wrote, or has lost its {ROOT}. Other Zarr "
-            "datasets open with `xarray.open_zarr`."
+            f"{folder.name} is not a store that isn_dask wrote: other Zarr datasets open with "
+            "`xarray.open_zarr`. If it was one, the command that wrote it repairs networks."
         )
     if kind and manifest.kind != kind:
         raise StoreError(
@@ -119,11 +119,16 @@ def existing_manifest(folder: Folder, kind: str | None = None) -> Manifest:
     return manifest
 
 
-def replaceable_manifest(folder: Folder, kind: str) -> Manifest | None:
-    """What is at an output: nothing, or a store of the same kind. Anything else is refused."""
+def replaceable_manifest(folder: Folder, kind: str, own: Manifest | None = None) -> Manifest | None:
+    """What is at an output: nothing, or a store of the same kind. Anything else is refused.
+
+    A store that has lost its manifest is `own`, unfinished, if a shard's stamp proves that.
+    """
     if folder.is_vacant():
         return None
     manifest = read_manifest(folder)
+    if not manifest and own and not own.array(folder, next(iter(own.arrays))).problem(0, 0):
+        return own
     if manifest is None or manifest.kind != kind:
         raise StoreError(
             f"{folder.name} exists and is not a store of {kind}, so it is never replaced. "

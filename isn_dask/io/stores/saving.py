@@ -91,7 +91,8 @@ class _Run:
         self, folder: Folder, contents: Contents, overwrite: bool, is_draft: bool = False
     ) -> None:
         self.folder, self.contents, self.overwrite = folder, contents, overwrite
-        self.old = old = manifests.replaceable_manifest(folder, KIND)
+        self.manifest = Manifest(KIND, contents.fingerprint, contents.layouts(), contents.details)
+        self.old = old = manifests.replaceable_manifest(folder, KIND, self.manifest)
         same = old and old.fingerprint == contents.fingerprint
         self.continued = old if old and same and not (overwrite and old.finished) else None
         if old and not self.continued and not overwrite:
@@ -103,8 +104,8 @@ class _Run:
                 "cannot be replaced while they are saved. Save to a new path, or open their source "
                 "with `load`, not with xarray."
             )
-        layouts = self.continued.arrays if self.continued else contents.layouts()
-        self.manifest = Manifest(KIND, contents.fingerprint, layouts, contents.details)
+        if self.continued:
+            self.manifest = replace(self.manifest, arrays=self.continued.arrays)
         self.draft: _Run | None = None
         if old and old.finished and overwrite and not is_draft and any(map(_is_opaque, arrays)):
             self.draft = _Run(folder.inside(self.manifest.draft), contents, True, is_draft=True)
