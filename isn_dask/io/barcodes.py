@@ -12,8 +12,13 @@ from isn_dask.notes import counted, note, some
 from isn_dask.options import one_of
 
 LENGTHS = {"patient": 12, "sample": 15}
-SAMPLE_TYPES = {"primary": "0[1359]", "recurrent": "0[24]", "metastatic": "0[67]", "normal": r"1\d"}
-SAMPLE_TYPES |= dict.fromkeys(["tumour", "tumor"], r"0\d")
+SAMPLE_TYPES = {
+    "primary": "0[1359]",
+    "recurrent": "0[24]|40",
+    "metastatic": "0[67]",
+    "normal": r"1\d",
+}
+SAMPLE_TYPES |= dict.fromkeys(["tumour", "tumor"], r"0\d|40")
 
 _PATIENT = r"TCGA[-.]\w\w[-.]\w{4}"
 
@@ -72,4 +77,4 @@ def of_one_type(
 
 
 def _is_type(ids: pd.Index, code: str) -> np.ndarray:
-    return fitting(ids, f"{_PATIENT}[-.]{code}.*")
+    return fitting(ids, f"{_PATIENT}[-.]({code}).*")

@@ -134,6 +134,8 @@ def test_geo_keeps_its_accessions_and_traits(formats, write):
     data = isn.read_samples(path)
     assert data.indexes["sample"][0] == "GSM0000001"
     assert list(data["metastasis"].values[:2]) == ["yes", "no"]
+    rest = isn.read_samples(path, columns="!GSM0000001", sample_titles=True)
+    assert (rest["metastasis"][0], rest.indexes["sample"][0]) == ("no", "TCGA-ZZ-0002-01")
     assert isn.read_labels(path, column="metastasis")["GSM0000002"] == "no"
     empty = re.sub(r'"9000.*\n', "", path.read_text())
     with pytest.raises(isn.InputError, match="supplementary files"):

@@ -212,6 +212,15 @@ WRITTEN = {
         P1|GA;GX|3|1|2|
         P3|KRT1|3|1|2|+
         GB;P9||4|0|4|""",
+    "MaxQuant peptides": """
+        Sequence|Leading razor protein|Gene names|Mass|Intensity|Intensity a|Intensity b|Reverse
+        GA|P1|A|900.5|3|1|2|
+        GC|P3|A|900.5|3|1|2|+
+        GB|P1|A|800.5|4|0|4|""",
+    "FragPipe before MaxLFQ": """
+        Protein Group|Protein ID|Gene Names|a Total Intensity|a Razor Intensity|b Razor Intensity
+        1|P1|GA|9|1|2
+        2|P2|GB|9|0|4""",
     "Spectronaut pivot": """
         PG.ProteinGroups|PG.Qvalue|[1] a.raw.PG.IBAQ|[1] a.raw.PG.Quantity|[2] b.raw.PG.Quantity
         GA|0.001|8|1|2
@@ -241,6 +250,12 @@ def test_other_layouts_as_text_and_parquet(name, write, assert_table, tmp_path):
     assert_table(isn.read_samples(path := write(table(WRITTEN[name]))), EXPECTED)
     pd.read_csv(path, sep="\t", na_values="Filtered").to_parquet(tmp_path / "a.parquet")
     assert_table(isn.read_samples(tmp_path / "a.parquet"), EXPECTED)
+
+
+def test_marked_rows_leave_any_table(write, assert_table):
+    text = "gene|tax_id|a|b|Reverse\nGA|9|1|2|\nGC|9/1|1|2|+\nGB|9||4|"
+    assert_table(isn.read_samples(write(table(text))), EXPECTED)
+    assert len(isn.read_samples(write("gene,forward,reverse\nGA,1,2\n"))) == 2
 
 
 def test_proteome_discoverer(write, assert_table):
@@ -281,6 +296,7 @@ def numbers(header, odd=()):
     [
         (numbers(["s1_count", "s1_tpm", "s2_count", "s2_tpm"]), "measures.*'s1_count'", "*_tpm"),
         (numbers(["s1 x", "s2 x"], {"s1 y": 0.01, "s2 y": 0.02}), "'s1 x', 's1 y'", "!* y"),
+        (numbers(["s1 reads", "s1 rpm of all", "s2 reads"]), "several measures", "* reads"),
         (numbers(["Area s1", "Area s2", "PSMs s1", "PSMs s2"]), "several measures", "Area *"),
         (numbers(["s1", "s1.Detection Pval", "s2", "s2.Detection Pval"]), "measures", "!*Pval"),
         (numbers(["s1", "s2", "logFC", "adj.P.Val"]), "'logFC', 'adj.P.Val' do not", ["s1", "s2"]),

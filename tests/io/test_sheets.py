@@ -6,7 +6,10 @@ import gzip
 import io
 import lzma
 import os
+import platform
 import struct
+import subprocess
+import sys
 import zipfile
 import zlib
 
@@ -179,6 +182,22 @@ def test_an_endless_line_is_refused(write, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE_BYTES", 1000)
     with pytest.raises(isn.InputError, match=r"a line of more than 1.0 kB"):
         isn.read_samples(write(gzip.compress(b"a\t" * 200_000), "a.tsv.gz"))
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="about glibc's allocator")
+def test_freeing_a_large_block_raises_the_mmap_threshold_of_glibc():
+    """`Sheet.read` relies on it: otherwise each block of text faults its pages in anew."""
+    script = """import resource, sys
+bytes(int(sys.argv[1]))
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+for _ in range(20):
+    [bytearray(4_000_000) for _ in range(4)]
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)"""
+    plain, primed = (
+        int(subprocess.check_output([sys.executable, "-S", "-c", script, size]))
+        for size in ("0", "30000000")
+    )
+    assert 2 * primed < plain
 
 
 IDS = st.lists(

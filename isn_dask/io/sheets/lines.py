@@ -61,8 +61,9 @@ class Text:
                 stream.read(3)
             size = 1 << 18  # which grows, since a block is cleared before it is filled
             while stream.peek():
-                block = bytearray(size := min(2 * size, int(scale * BLOCK_BYTES)))
-                del block[stream.readinto(block) :]
+                size = min(2 * size, int(scale * BLOCK_BYTES))
+                block = bytearray(size + _QUOTED_BYTES)  # with room to finish the last line
+                del block[stream.readinto(memoryview(block)[:size]) :]
                 block += self._line(stream)
                 quotes = block.count(b'"') if b'"' in block else 0
                 most = len(block) + _QUOTED_BYTES

@@ -21,10 +21,13 @@ _NUMERIC = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.ty
 class Parquet(Sheet):
     """Its `head` is one row that shows which columns hold numbers."""
 
+    _metadata = None  # kept, since a wide table's takes long to parse
+
     def __init__(self, path: Location) -> None:
         super().__init__(path, content=b"-")
         with self.open() as file:
-            self.schema, self.height = file.schema_arrow, file.metadata.num_rows
+            self.schema, self._metadata = file.schema_arrow, file.metadata
+            self.height = file.metadata.num_rows
         self.header, self.keys = self.schema.names, cells.keys(self.schema.names)
         self.head = [["0.5" if any(f(t) for f in _NUMERIC) else "text" for t in self.schema.types]]
         index = (self.schema.pandas_metadata or {}).get("index_columns", [])
@@ -37,7 +40,7 @@ class Parquet(Sheet):
         """The file, as Arrow reads it."""
         damage = (pa.ArrowException, UnicodeError)
         with files.open_seekable(self.path) as stream, files.reading(self.path, damage=damage):
-            yield pyarrow.parquet.ParquetFile(stream)
+            yield pyarrow.parquet.ParquetFile(stream, metadata=self._metadata)
 
     def read(
         self, text: Sequence[int] = (), numbers: Sequence[int] = (), **_: Any

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from isn_dask.errors import InputError
 from isn_dask.io.files import option
+from isn_dask.io.ids import fitting
 from isn_dask.io.locations import Location
 from isn_dask.io.sheets import cells, workbooks
 from isn_dask.io.sheets.lines import Text
@@ -98,8 +99,9 @@ class Sheet(Text):
 
     def find(self, pattern: str) -> list[int]:
         """The columns whose name, without case or punctuation, fits a regular expression."""
-        fits = re.compile(pattern).fullmatch
-        return list(compress(count(), map(fits, self.keys)))
+        is_wide, fits = len(self.keys) > 2_000, re.compile(pattern).fullmatch
+        found = fitting(self.keys, pattern).tolist() if is_wide else map(fits, self.keys)
+        return list(compress(count(), found))
 
     def each(self, *patterns: str) -> list[int]:
         """The first column that fits each pattern, where there is one."""
@@ -176,6 +178,7 @@ class Sheet(Text):
             ragged=ragged,
             least=least if numbers else None,
         )
+        bytes(30_000_000)  # once it has freed this, glibc keeps the blocks' pages: 15% faster
         first, empty = self._start + 1, True
         # Numbers are fastest in blocks that fit the cache; ids recur, and each block hashes anew.
         blocks = self._body(2 if len(numbers) > 2 else 12)

@@ -97,7 +97,8 @@ def from_parquet(
 
     table = Parquet(path)
     found = recognise(table, id_column, columns, pivot)
-    if found.samples or found.layout.flags or len(found.ids) > 1:
+    layout = found.layout
+    if found.samples or found.ids[1:] or layout.missing is not None or table.each(*layout.flags):
         return from_sheet(table, found, "keep", rule)
     rows = as_index(table.frame(found.ids).iloc[:, 0]) if found.ids else numbered(table.height)
     if "" in rows:
@@ -112,7 +113,7 @@ def from_parquet(
                 part = file.read(names[at : at + step], use_pandas_metadata=False)
                 yield labels[at : at + step], np.array([c.to_numpy() for c in part.columns], dtype)
 
-    layout, corner = found.layout, table.header[found.ids[0]] if found.ids else ""
+    corner = table.header[found.ids[0]] if found.ids else ""
     grid = Grid(table.name, rows, pieces(), layout.name, layout.samples_in, corner, by_column=True)
     grid.question = None if found.is_settled else partial(question, table.name, labels, None)
     return grid

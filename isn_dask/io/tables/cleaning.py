@@ -49,7 +49,7 @@ def from_sheet(sheet: Sheet, found: Columns, excel_dates: str | None, rule: str 
     pieces = chain([(ids, first.values.copy())], ((ids, rows.values) for ids, rows in parts))
     corner = sheet.header[found.ids[0]] if found.ids else ""
     grid = Grid(sheet.name, names, pieces, layout.name, layout.samples_in, corner)
-    grid.coords = {key: (False, known) for key, known in found.about.items()}
+    grid.coords = {key: (False, [known[c] for c in at]) for key, known in found.about.items()}
     if not found.is_settled:
         grid.question = partial(question, sheet.name, names, first.values[:200].copy())
     return grid
@@ -68,7 +68,7 @@ def _named_rows(
     layout, width, height = found.layout, len(found.values), 0
     flags = dict.fromkeys([*found.samples, *found.ids], _NO_DATA)
     for name, marks in layout.flags.items():
-        flags |= dict.fromkeys(sheet.find(name), f"{marks}|{_NO_DATA}")
+        flags |= {c: f"{marks}|{_NO_DATA}" for c in sheet.find(name) if c not in found.values}
     text, q_values = [*flags, *found.unsure], sheet.find(layout.q_values)
     dropped: list[str] = []
     renamed: list[str] = []

@@ -15,8 +15,8 @@ from isn_dask.io.tables.layouts import KNOWN, OLINK_WIDE, PLAIN, Layout
 from isn_dask.notes import counted, note, some
 
 _ID = rf"{FEATURE_KIND}|{SAMPLE_KIND}|{SYMBOL}"
-_DESCRIPTION = rf"{_ID}|names?|description|annotation|notes?|comments?"
-_NO_VALUE = r"entrez(gene)?(id)?|(gene|effective|transcript)length|(gene|locus|(ncbi)?tax)id"
+_DESCRIPTION = rf"{_ID}|names?|description|annotation|notes?|comments?|.*ids?"
+_NO_VALUE = r"entrez(gene)?(id)?|(gene|effective|transcript)length|(gene|locus|.*tax)id"
 _POSITION = r"(chrom)?(start|end|stop)|pos|position|strand|width"
 _OLINK_LINES = r"panel|uniprot.*|olink.?id|unit|(\w+ )?lod|.loq|missing.data.*|normali.ation|"
 _OLINK_LINES += r"assay.warning|lowest.quant.*"
@@ -33,7 +33,7 @@ class Columns:
     unsure: list[int] = field(default_factory=list)  # left out for the text in their first rows
     is_settled: bool = False  # whether no column of values can be anything else
     height: int | None = None  # how many rows the file announces
-    about: dict[str, list[str]] = field(default_factory=dict)  # more on each column of values
+    about: dict[str, dict[int, str]] = field(default_factory=dict)  # more on each column of values
 
 
 def recognise(
@@ -100,9 +100,9 @@ def _known(sheet: Sheet, layout: Layout) -> Columns | None:
 
 def _all_but(sheet: Sheet, layout: Layout, ids: list[int], others: Iterable[int] = ()) -> Columns:
     """Values in all columns but the ids, the annotation, `others` and those that hold text."""
-    annotation = sheet.find("|".join([_NO_VALUE, layout.annotation, *layout.flags]))
+    annotation = sheet.find(f"{_NO_VALUE}|{layout.annotation}")
     skip = {*ids, *others, *annotation, *(sheet.index or ())}
-    described = sheet.find(_DESCRIPTION)
+    described = sheet.find("|".join([_DESCRIPTION, *layout.flags]))
     skip |= {c for c in described if not all(map(cells.is_number, sheet.peek(c) or [""]))}
     rest = {c: name for c, name in enumerate(sheet.header) if name or sheet.peek(c)}
     text = {c for c in rest if c not in skip and sheet.is_text(c)}
@@ -172,7 +172,7 @@ def _geo(sheet: Sheet) -> Columns | None:
         )
     found = _all_but(sheet, Layout("GEO series matrix"), sheet.each("idref") or [0])
     if (about := geo_samples(sheet)).pop("sample") == list(found.values.values()):
-        found.about = about
+        found.about = {key: dict(zip(found.values, about[key], strict=True)) for key in about}
     return found
 
 

@@ -19,7 +19,7 @@ _WORDS = (
     r"log(?:2|10)?|fc|fold|change|z?score|stat|lfc|mean|median|average|avg|ave|expr|sum|min|max|sd|"
     r"se|sem|std(?:ev|err)?|var(?:iance)?|cv|base|num(?:ber)?|length|mass|weight|mw|m/?z|rt|charge|"
     r"retention|pi|gc|percent|probability|rank|(?:un)?shared|call|expected|estimate|scaled|rsem|"
-    r"tmm|vst|rlog|npx|lod|snr|baf|lrr|expression)s?"
+    r"tmm|vst|rlog|npx|lod|snr|baf|lrr|expression|est|eff)s?"
 )
 MEASURE = re.compile(rf"(?<![a-z])(?:{_WORDS})+(?![a-z])", re.I)
 _HAS_MEASURE = rf"(?i)(.*[^a-z])?({_WORDS})+([^a-z].*)?"
@@ -57,11 +57,13 @@ def _by_name(labels: pd.Index) -> tuple[list[str], list[str]]:
     stems = {text: re.sub(r"^[\W_]+|[\W_]+$", "", MEASURE.sub("", text)) for text in worded}
     if not any(stems.values()):
         return [], list(stems)
-    seen: dict[str, str] = {}
+    seen: dict[object, str] = {}
     for text in labels:
-        other = seen.setdefault(stem := stems.get(text, text), text)
-        if stem and measures.get(other) != measures.get(text):
-            return [other, text], []
+        # The codes in a name find its twin also beside unknown words, as in "s1 reads per million".
+        codes = tuple(re.findall(r"[^\W_]*\d[^\W_]*", stems.get(text, "")))
+        for other in (seen.setdefault(key, text) for key in (stems.get(text, text), codes) if key):
+            if measures.get(other) != measures.get(text):
+                return [other, text], []
     usual = Counter(map(measures.get, labels)).most_common(1)[0][0]
     return [], [t for t in stems if measures[t] != usual and not re.search(r"\d", stems[t])]
 

@@ -44,6 +44,6 @@ def open_grid(path: Any, genotypes: bool | None, rule: str | None, **options: An
             return text_calls
         found = recognise(sheet, *(options.pop(key) for key in ("id_column", "columns", "pivot")))
         if found.about and options.pop("sample_titles"):
-            found.values = dict(zip(found.values, found.about["title"], strict=True))
+            found.values = {column: found.about["title"][column] for column in found.values}
         grid = from_sheet(sheet, found, only("excel_dates")[0], rule)
     return calls.as_calls(grid, genotypes)

@@ -1,6 +1,5 @@
 """A file of measurements as it lies: ids across, and rows that arrive in pieces."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -43,35 +42,36 @@ class Grid:
 
     def gather(self, spill: Path | None = None) -> tuple[pd.Index, Any]:
         """The rows' ids and all the values: lazy if they came so, else in `spill` or memory."""
-        ids: list[str] = []
+        ids: list[np.ndarray] = []
 
         def parts() -> Iterator[Any]:
             for names, values in self.pieces:
-                ids.extend(names)
-                if spill is None and isinstance(values, np.ndarray):
-                    check_room(self.name, max(self.height, len(ids)) * values[:1].nbytes)
+                ids.append(np.asarray(names, dtype=object))
                 if values.size:
                     yield values
 
-        rest = parts()
-        if (first := next(rest, None)) is None:
+        if (first := next(rest := parts(), None)) is None:
             raise InputError(f"{self.name} holds no values. Export it again.")
         if spill is not None and isinstance(first, np.ndarray):
-            spilled = Spilled(spill, chain([first], rest))
-            return pd.Index(ids, dtype=object), spilled
-        if not isinstance(first, np.ndarray) or (second := next(rest, None)) is None:
-            deque(rest)  # lets the reader finish
-            return pd.Index(ids, dtype=object), first
+            whole: Any = Spilled(spill, chain([first], rest))
+        else:
+            second = next(rest, None)  # which also lets the reader finish
+            whole = first if second is None else self._stacked(first, chain([second], rest))
+        return pd.Index(np.concatenate(ids), dtype=object, copy=False), whole
+
+    def _stacked(self, first: np.ndarray, rest: Iterator[np.ndarray]) -> Any:
         # Resized in place, which the system does without a copy, so the peak stays near one table.
-        height = self.height or _RESERVED_VALUES // len(self.columns)
-        whole, filled = np.empty((height, len(self.columns)), first.dtype), 0
-        for part in chain([first, second], rest):
-            if filled + len(part) > len(whole):
-                whole.resize(((filled + len(part)) * 9 // 8, whole.shape[1]), refcheck=False)
-            whole[filled : filled + len(part)] = part
-            filled += len(part)
-        whole.resize((filled, whole.shape[1]), refcheck=False)
-        return pd.Index(ids, dtype=object), whole
+        check_room(self.name, self.height * first[0].nbytes)
+        width, filled = first.shape[1], 0
+        whole = np.empty((self.height or _RESERVED_VALUES // width, width), first.dtype)
+        for part in chain([first], rest):
+            start, filled = filled, filled + len(part)
+            check_room(self.name, filled * first[0].nbytes)
+            if filled > len(whole):
+                whole.resize((filled * 9 // 8, width), refcheck=False)
+            whole[start:filled] = part
+        whole.resize((filled, width), refcheck=False)
+        return whole
 
 
 def check_room(name: str, needed: int) -> None:

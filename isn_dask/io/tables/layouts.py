@@ -28,17 +28,18 @@ class Layout:
 
 _FALSE_HIT = r"(CON__|REV__|rev_|contam_|Cont_|cRAP[-_\d]|(sp|tr)\|Cont_).*"
 _PROTEIN_IDS = "(majority)?proteinids"
+_MARKED = {"onlyidentifiedbysite|reverse|decoy|(potential)?contaminant": r"\+"}
 _MAXQUANT = Layout(
     "MaxQuant",
-    _PROTEIN_IDS,
-    "genenames majorityproteinids proteinids",
+    f"{_PROTEIN_IDS}|leadingrazorprotein",
+    "sequence genenames majorityproteinids proteinids",
     # A channel with no experiment after it is the sum over all experiments, if there are any.
     (
         *(f"Reporter intensity {c}({n})" for c in ("corrected ", "") for n in (r"\d+ .+", r"\d+")),
         *("LFQ intensity (.+)", "Intensity (.+)", "iBAQ (?!peptides)(.+)"),
     ),
     missing=0,
-    flags={"onlyidentifiedbysite|reverse|decoy|.*contaminant": r"\+", _PROTEIN_IDS: _FALSE_HIT},
+    flags=_MARKED | {_PROTEIN_IDS: _FALSE_HIT},
     lists=f"genenames|{_PROTEIN_IDS}",
 )
 _SILAC = ("LFQ intensity ([LMH] .+)", "Intensity ([LMH] .+)", "Intensity ([LMH])")
@@ -76,6 +77,7 @@ _FRAGPIPE_TMT = replace(
     marks="protein(id)? razorintensity",
     measures=(),
     annotation="(sub)?group|(protein)?length|numberpsm|maxpepprob|refd?int.*|start|end|"
+    "is(decoy|contaminant)|"
     ".*(coverage|probability|qvalue|peptides|spectralcount|intensity|modifications|proteins)",
 )
 _SPECTRONAUT = Layout(
@@ -117,13 +119,13 @@ _LONG = Layout(
 )
 
 KNOWN = (
-    replace(_MAXQUANT, marks=f"{_PROTEIN_IDS} intensityl intensityh", measures=_SILAC),
+    replace(_MAXQUANT, marks=f"{_MAXQUANT.marks} intensityl intensityh", measures=_SILAC),
     _MAXQUANT,
+    _FRAGPIPE,
     _DIA_NN_REPORT,
     _DIA_NN,
     replace(_DIA_NN, marks="genes nsequences", lists="-"),
     replace(_DIA_NN, marks="genes", measures=(r".*[/\\].+\.(?:raw|d|mzML|wiff|dia)",), lists="-"),
-    _FRAGPIPE,
     replace(_FRAGPIPE_TMT, marks="index maxpepprob|referenceintensity", missing=None),  # logs
     _FRAGPIPE_TMT,
     replace(_SPECTRONAUT, measures=("PG Quantity",), samples="rfilename rlabel"),
@@ -147,12 +149,12 @@ KNOWN = (
     ),
     Layout(
         "CIBERSORT",
-        "mixture|inputsample rmse",
-        "mixture|inputsample",
+        "rmse pvalue",
+        "mixture|inputsample .*",
         annotation="pvalue|(pearson)?correlation|rmse|absolutescore.*",
         samples_in="rows",
     ),
     Layout("cBioPortal", "hugosymbol|entrezgeneid", "hugosymbol entrezgeneid"),
 )
-PLAIN = Layout("", annotation="(grand|row)?totals?", samples_in=None)
+PLAIN = Layout("", annotation="(grand|row)?totals?", samples_in=None, flags=_MARKED)
 OLINK_WIDE = Layout("Olink", samples_in="rows", flags={"assay": _CONTROL})
