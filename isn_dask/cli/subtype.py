@@ -24,7 +24,7 @@ def subtype(output: str, overwrite: bool, **given: Any) -> None:
       isn-dask subtype --networks rna.tsv --values mirna.tsv \\
           --scaffold HuRI.tsv --survival clinical.tsv -o out
 
-    DIR gets subtypes.tsv, patients.tsv, fused.tsv, summary.json and report.html.
+    DIR gets report.html, subtypes.tsv, summary.json and more tables.
     """
     with importing():
         import isn_dask.report.page  # noqa: F401

@@ -47,9 +47,22 @@ def silhouette(network: Table, labels: Any) -> pd.Series:
     others = members.sum(axis=0) - members
     means = values @ (members * reciprocal(values.sum(axis=1, keepdims=True))) * reciprocal(others)
     own, nearest = (means * members).sum(axis=1), (means * (1 - members)).max(axis=1)
-    widths = (own - nearest) * reciprocal(np.maximum(own, nearest))
+    return cohort.series(_widths(own, nearest, codes), "silhouette")
+
+
+def point_silhouettes(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Silhouette widths by root-mean-square distances, which need no pair of points visited."""
+    members = indicators(codes)
+    sizes, squares = members.sum(axis=0), (points**2).sum(axis=1)
+    sums = sizes * squares[:, None] + squares @ members - 2 * points @ (points.T @ members)
+    means = np.sqrt(sums.clip(0) * reciprocal(sizes - members))
+    nearest = np.where(members, means.max(), means).min(axis=1)
+    return _widths(nearest, (means * members).sum(axis=1), codes)
+
+
+def _widths(larger: np.ndarray, smaller: np.ndarray, codes: np.ndarray) -> np.ndarray:
     defined = (np.bincount(codes)[codes] > 1) & (codes.max() > 0)
-    return cohort.series(np.where(defined, widths, 0.0), "silhouette")
+    return np.where(defined, (larger - smaller) * reciprocal(np.maximum(larger, smaller)), 0.0)
 
 
 def contingency(first: np.ndarray, second: np.ndarray) -> np.ndarray:

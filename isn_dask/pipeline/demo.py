@@ -22,6 +22,7 @@ from isn_dask.pipeline import subtypes
 from isn_dask.pipeline.journal import withheld
 from isn_dask.pipeline.outputs import OutputFolder
 from isn_dask.pipeline.subtyping import subtype
+from isn_dask.pipeline.views import View
 
 _FOLDER = "isn-dask-demo"
 _REMARK = (
@@ -38,23 +39,24 @@ def run_demo(folder: Location | None = None, *, seed: int = 0, overwrite: bool =
     output = OutputFolder(folder or _free_folder(), [*tables, *subtypes.FILES], overwrite=overwrite)
     log.info("%s", repr(cohort).strip("<>") + ".")
     output.write({name: partial(write_table, table.round(4)) for name, table in tables.items()})
-    scaffold, stores = read_scaffold(output.paths[_file("scaffold")]), {}
+    scaffold, stores, views = read_scaffold(output.paths[_file("scaffold")]), {}, {}
+    command = ["isn-dask", "subtype"]
     for name in cohort.tables:
         table = output.paths[_file(name)]
         with withheld():
-            nets = networks(read_samples(table, samples_in="rows"), scaffold)
+            nets = networks(values := read_samples(table, samples_in="rows"), scaffold)
         stores[name] = table.with_suffix(".zarr")
         log.info("%s", save(nets, stores[name], overwrite=overwrite).describe())
+        views[f"{name} networks"] = View(load(stores[name]).assign_attrs(notes=[]), table=values)
+        command += ["--networks", os.fspath(stores[name]), "--table", f"{table.stem}={table}"]
     result = subtype(
-        {f"{name} networks": load(store).assign_attrs(notes=[]) for name, store in stores.items()},
+        views,
         compare={f"{name} values": table for name, table in cohort.tables.items()},
         survival=cohort.survival,
         seed=seed,
     )
     replace(result, remark=_REMARK).save(output.folder)
     from_values = subtype(cohort.tables, n_clusters=cohort.subtypes.nunique(), stability=False)
-    command = ["isn-dask", "subtype"]
-    command += [word for store in stores.values() for word in ("--networks", os.fspath(store))]
     command += ["--survival", os.fspath(output.paths[_file("survival")]), "-o", "out"]
     return "\n".join(
         [

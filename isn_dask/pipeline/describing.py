@@ -6,21 +6,19 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-import isn_dask.clustering
 from isn_dask.analysis.markers import marker_edges
-from isn_dask.analysis.samples import extreme_samples
+from isn_dask.analysis.samples import extreme_samples, extremes
 from isn_dask.analysis.survival import LogRank, durations, logrank
-from isn_dask.clustering.spectrum import CANDIDATES
+from isn_dask.clustering.quality import ari, nmi
 from isn_dask.errors import InputError
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.notes import counted, note, some
 from isn_dask.patients.joining import LEAST_SAMPLES
-from isn_dask.pipeline.journal import Journal, withheld
-from isn_dask.pipeline.views import View, facts_of
+from isn_dask.pipeline.journal import Journal
+from isn_dask.pipeline.views import View
 from isn_dask.schema import NOTES, SAMPLE, is_networks, text_ids
 
 SMALL_SUBTYPE = 5
-MOST_CLUSTERS = 15  # in the spectral diagnostics, whose cost grows fast; MCL can find hundreds
 
 
 def followed(survival: Any, samples: pd.Index, journal: Journal) -> pd.DataFrame:
@@ -63,17 +61,16 @@ def survival_test(
     return logrank(labels[known.index], *times, permutations=permutations, seed=seed)
 
 
-def view_alone(
-    view: View, labels: pd.Series, apart: xr.DataArray, alike: xr.DataArray, *, fused: bool
-) -> tuple[pd.Series, dict[str, Any]]:
-    """A view's own spectral clusters, and a row about it."""
-    with withheld():
-        own = isn_dask.clustering.spectral(
-            alike, n_clusters=min(labels.nunique(), MOST_CLUSTERS, len(alike))
-        )
-    pair = labels[own.index], own
-    scores = {"nmi": isn_dask.clustering.nmi(*pair), "ari": isn_dask.clustering.ari(*pair)}
-    return own, {**facts_of(view, apart, alike), "fused": fused, **scores}
+def views_alone(
+    rows: Mapping[str, dict[str, Any]], own: Mapping[str, pd.Series], labels: pd.Series
+) -> dict[str, pd.DataFrame]:
+    """A row about each view, with the agreement of its `own` clusters; and those clusters."""
+    pairs = {name: (labels[groups.index], groups) for name, groups in own.items()}
+    full = [rows[name] | {"nmi": nmi(*pair), "ari": ari(*pair)} for name, pair in pairs.items()]
+    return {
+        "views": pd.DataFrame(full, pd.Index(list(own), name="view"), dtype=object),
+        "view_labels": pd.DataFrame(own, labels.index, dtype="Int64"),
+    }
 
 
 def markers(
@@ -89,12 +86,18 @@ def markers(
     return _by_view(tables)
 
 
-def extreme(views: Mapping[str, View], labels: pd.Series, journal: Journal) -> pd.DataFrame:
-    """The patients whose networks lie far from everyone's."""
+def extreme(
+    views: Mapping[str, View],
+    spreads: Mapping[str, pd.Series | None],
+    labels: pd.Series,
+    journal: Journal,
+) -> pd.DataFrame:
+    """The patients whose networks lie far from everyone's. Known `spreads` save a pass."""
     tables = {}
     for name in (name for name, view in views.items() if is_networks(view.data)):
         with journal.step(name):
-            table = extreme_samples(views[name].data)
+            spread = spreads.get(name)
+            table = extreme_samples(views[name].data) if spread is None else extremes(spread)
             table = table.loc[table["extreme"], ["ratio", "score"]]
             if len(table):
                 note(
@@ -119,12 +122,3 @@ def note_small_subtypes(labels: pd.Series) -> None:
             f"Found {counted(len(small), 'subtype')} of fewer than {SMALL_SUBTYPE} patients "
             f"({some(small)}), who may just be outliers."
         )
-
-
-def cluster_counts(
-    network: xr.DataArray, labels: pd.Series, settings: Mapping[str, Any]
-) -> pd.DataFrame:
-    """The scores of the candidate numbers of clusters, and of the one found if it is near."""
-    near = range(2, min(labels.nunique(), MOST_CLUSTERS) + 1)
-    tried = [*settings.get("candidates", CANDIDATES), *near]
-    return isn_dask.clustering.cluster_counts(network, candidates=tried)

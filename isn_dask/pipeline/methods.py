@@ -6,7 +6,7 @@ Nothing heavy is imported, since `--help` lists these tables.
 
 import functools
 import pkgutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -185,12 +185,27 @@ OUTCOME_PREDICTORS = {
 }
 
 
+_PUBLISHED_ONLY = (
+    *("fusion", "fusion_options", "clustering", "clustering_options", "regulation", "ranks"),
+    *("kernel", "sigma", "squared", "iterations"),
+)
+
 M = TypeVar("M", bound=Method)
 
 
 def choose(table: Mapping[str, M], name: str, option: str) -> M:
     """The method called `name`, which the user gave as `option`."""
     return table[one_of(option, name, table)]
+
+
+def published_settings(views: Iterable[Mapping[str, Any]], **job: Any) -> list[str]:
+    """Those settings of a job and its views that the default method does not have."""
+    job["clustering"] = None if job.get("clustering") == "spectral" else job.get("clustering")
+    given = [(key, own.get(key)) for own in (job, *views) for key in _PUBLISHED_ONLY]
+    is_set = (
+        key for key, v in given if not (v is None or v is False or (isinstance(v, dict) and not v))
+    )
+    return list(dict.fromkeys(is_set))
 
 
 def fusion_name(fusion: str | None, partial: bool) -> str:

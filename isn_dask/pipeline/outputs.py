@@ -21,7 +21,7 @@ from isn_dask.io.locations import Location, shown
 from isn_dask.io.text import spreadsheet_safe
 from isn_dask.io.threads import map_ahead
 from isn_dask.notes import some
-from isn_dask.schema import SAMPLE
+from isn_dask.schema import OTHER, SAMPLE
 
 Writer = Callable[[Path], object]
 
@@ -105,6 +105,18 @@ def write_square(matrix: xr.DataArray, path: Path) -> None:
     with path.open("wb") as out:
         out.write(("\t".join([SAMPLE, *ids]) + "\n").encode())
         out.writelines(map_ahead(lines, iter(range(0, n, height))))
+
+
+def write_links(graph: Any, ids: pd.Index, path: Path) -> None:
+    """Write a symmetric sparse graph as a TSV with a row for each linked pair."""
+    links, names = graph.tocoo(), pa.array([_cell(text) for text in spreadsheet_safe(ids)])
+    once = links.row < links.col
+    cells = names.take(links.row[once]), names.take(links.col[once]), pa.array(links.data[once])
+    lines = pc.binary_join_element_wise(*(column.cast(pa.string()) for column in cells), "\t")
+    with path.open("w", encoding="utf-8", newline="") as out:
+        out.write(f"{SAMPLE}\t{OTHER}\tweight\n")
+        for top in range(0, len(lines), _BAND):
+            out.write("\n".join(lines[top : top + _BAND].to_pylist()) + "\n")
 
 
 def _cell(text: str) -> str:

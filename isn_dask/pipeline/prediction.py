@@ -19,7 +19,7 @@ from isn_dask.pipeline import steps
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import OUTCOME_PREDICTORS, PREDICTORS, Method, choose, fusion_name
 from isn_dask.pipeline.outputs import OutputFolder, json_writer, plain
-from isn_dask.pipeline.views import facts_of
+from isn_dask.pipeline.views import as_views, facts_of
 from isn_dask.schema import NOTES
 
 FILES = ("predictions.tsv", "predictions.json")
@@ -110,7 +110,7 @@ def predict(
         raise InputError(f"{method!r} predicts classes, not numbers. Give `labels` (--labels).")
     predictor = choose(PREDICTORS if outcome is None else OUTCOME_PREDICTORS, method, "method")
     journal, name = Journal(), fusion_name(fusion, partial)
-    views, samples = steps.join(views, name, journal)
+    views, samples = steps.join(as_views(views, journal), name, partial, journal)
     fusing = steps.plan_fusion(
         views,
         name,

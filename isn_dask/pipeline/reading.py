@@ -107,7 +107,8 @@ class Reader:
                 self.data[name] = _table(view, sample_hints=samples, feature_hints=features)
         except OrientationError as error:
             return error
-        self.journal.tell(notes)
+        path = shown(view.path)
+        self.journal.tell(n if path in n else f"{name} ({path}): {n}" for n in notes)
         return None
 
     def _read_by_shared_axis(self, undecided: dict[str, OrientationError]) -> None:
@@ -128,7 +129,8 @@ class Reader:
         nets = isn_dask.io.stores.load(view.path, device=view.networks.get("device", "auto"))
         if view.new:
             raise InputError(f"{shown(view.path)} is a store, so it can get no new patients.")
-        keys = keys_in(TableOptions, view.table) + keys_in(ScaffoldOptions, view.scaffold)
+        keys = keys_in(ScaffoldOptions, view.scaffold)
+        keys += [] if "table" in view.comparison else keys_in(TableOptions, view.table)
         with self.journal.step(name):
             if idle := [k for k in keys + keys_in(NetworkOptions, view.networks) if k != "device"]:
                 note(f"Ignored {some(idle)}, since the store's networks are already built.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 import xarray as xr
@@ -14,13 +14,22 @@ from isn_dask.estimation.planning import plan
 from isn_dask.io.clinical import read_clinical, read_labels
 from isn_dask.io.locations import Location
 from isn_dask.io.scaffolds import read_scaffold
+from isn_dask.io.tables import read_samples
 from isn_dask.notes import counted, log, size_text, some
 from isn_dask.pipeline import prediction, subtypes
-from isn_dask.pipeline.jobs import Job
+from isn_dask.pipeline.jobs import Job, ViewFile
 from isn_dask.pipeline.journal import Journal, concerning, withheld
-from isn_dask.pipeline.methods import CLUSTERINGS, FUSIONS, PREDICTORS, Method, fusion_name
+from isn_dask.pipeline.methods import (
+    CLUSTERINGS,
+    FUSIONS,
+    PREDICTORS,
+    Method,
+    fusion_name,
+    published_settings,
+)
 from isn_dask.pipeline.network_files import with_functions
 from isn_dask.pipeline.outputs import OutputFolder
+from isn_dask.pipeline.placing import prepared
 from isn_dask.pipeline.reading import Reader, read_numbers, same_table
 from isn_dask.pipeline.settings import FusionOptions, SurvivalOptions, keys_in
 from isn_dask.pipeline.subtyping import subtype
@@ -39,16 +48,19 @@ def run_subtype(job: Job, folder: Location, *, overwrite: bool = False) -> subty
         keys = keys_in(SurvivalOptions, job.survival)
         raise InputError(f"{some(keys)} needs `survival` (--survival).")
     read = partial(read_clinical, **job.survival, **_barcodes(job)) if job.survival else None
-    reader = Reader(job.views, read, journal := Journal())
-    views = _views(reader)
-    n = min(data.sizes[SAMPLE] for data in reader.data.values())
-    if clustering != "sccan":  # whose network covers only a sample
-        size = size_text(_BYTES_A_NUMBER * n * n)
-        log.info("The fused network will take about %s on disk.", size)
+    comparisons = [view.comparison for view in job.views.values()]
+    is_default = not published_settings(comparisons, **job.fusion, **job.subtype)
+    files = {name: _batch_later(file) if is_default else file for name, file in job.views.items()}
+    reader = Reader(files, read, journal := Journal())
+    views = _views(reader, job if is_default else None)
+    beside = _values_alone(reader, views)
+    if not is_default and clustering != "sccan":  # whose network covers only a sample
+        n = min(data.sizes[SAMPLE] for data in reader.data.values())
+        log.info(
+            "The fused network will take about %s on disk.", size_text(_BYTES_A_NUMBER * n * n)
+        )
     survival, fusion = _without_notes(reader.clinical), _with_regulation(job.fusion, journal)
-    result = subtype(
-        views, survival=survival, compare=_values_alone(reader), **fusion, **job.subtype
-    )
+    result = subtype(views, survival=survival, compare=beside, **fusion, **job.subtype)
     result = replace(result, notes=[*journal.notes, *result.notes], inputs=job.inputs())
     result.save(folder, overwrite=overwrite)
     return result
@@ -83,17 +95,48 @@ def _check_methods(job: Job, method: Method, options: Mapping[str, Any] | None) 
             View(None, **file.comparison)
 
 
-def _views(reader: Reader) -> dict[str, View]:
-    """The views, with their networks still to be computed. Their sizes are logged."""
+def _batch_later(file: ViewFile) -> ViewFile:
+    """The default method takes batches off itself, once it has brought the values to a scale."""
+    if file.table.keys() & {"log", "normalize"}:
+        return file
+    table: Any = {k: v for k, v in file.table.items() if k not in ("batch", "batch_column")}
+    return replace(file, table=table)
+
+
+def _views(reader: Reader, default: Job | None = None) -> dict[str, View]:
+    """The views, with their networks still to be computed. Their sizes are logged.
+
+    For a job by the `default` method, networks are built from the table as it prepares it.
+    """
     views = {}
     for name, file in reader.views.items():
         data = _without_notes(reader.data[name])
-        settings: dict[str, Any] = dict(file.comparison)
+        ids, settings = data.indexes[SAMPLE], cast(dict[str, Any], dict(file.comparison))
+        with withheld():  # their users say what happens to a feature without a number
+            for key in {"ranks", "feature_weights"} & set(settings):
+                settings[key] = read_numbers(settings[key])
+        with reader.journal.step(name):
+            if "table" in settings:
+                table = read_samples(settings["table"], sample_hints=ids, **file.table)
+                settings["table"] = _without_notes(table)
+            if default and "batch" in (given := default.views[name].table):
+                column = given.get("batch_column")
+                settings["batch"] = read_labels(
+                    given["batch"], column=column, sample_hints=ids, **_barcodes(default)
+                )
         if file.kind != "values" and not isinstance(data, xr.Dataset):
             scaffold = _without_notes(reader.scaffold(file, data.indexes[FEATURE]))
             with reader.journal.step(name):
-                options = with_functions(file.networks)
-                data = _without_notes(networks(measured(data), scaffold, **options))
+                data, options = measured(data), with_functions(file.networks)
+                if default and file.kind == "networks":
+                    settings.setdefault("table", data)
+                if default and data.attrs.get("kind") != "genotypes":
+                    with withheld():
+                        data = prepared(View(data, **settings), data)[0]
+                    options.setdefault("impute", "mean")
+                data = _without_notes(networks(data, scaffold, **options))
+        if default and file.kind == "strengths":  # which are on a scale of their own
+            settings |= {"scale": "logs", "batch": None}
         if file.kind != "values":
             size = plan(data)
             log.info(
@@ -101,20 +144,17 @@ def _views(reader: Reader) -> dict[str, View]:
                 *(name, counted(size.samples, "patient"), counted(size.edges, "edge")),
                 size_text(size.nbytes),
             )
-        with withheld():  # their users say what happens to a feature without a number
-            for key in {"ranks", "feature_weights"} & set(settings):
-                settings[key] = read_numbers(settings[key])
         views[name] = (Strengths if file.kind == "strengths" else View)(data, **settings)
     return views
 
 
-def _values_alone(reader: Reader) -> dict[str, xr.DataArray]:
+def _values_alone(reader: Reader, views: Mapping[str, View]) -> dict[str, View]:
     """The tables behind the networks, unless they are views too: values may tell another story."""
     found, seen = {}, [file for file in reader.views.values() if file.kind == "values"]
     for name, file in reader.views.items():
-        is_table = isinstance(reader.data[name], xr.DataArray)
-        if is_table and not any(same_table(file, other) for other in seen):
-            found[f"{name} (values)"] = _without_notes(reader.data[name])
+        data, scale = _without_notes(reader.data[name]), file.comparison.get("scale")
+        if isinstance(data, xr.DataArray) and not any(same_table(file, other) for other in seen):
+            found[f"{name} (values)"] = View(data, scale=scale, batch=views[name].batch)
             seen.append(file)
     return found
 

@@ -187,6 +187,15 @@ class SetOptions(TypedDict, total=False):
 class ViewOptions(TypedDict, total=False):
     """For `View`."""
 
+    scale: Annotated[
+        str,
+        Option(
+            "What the values are.  [default: as they look]",
+            ("counts", "intensities", "logs", "proportions", "binary"),
+            by_view=True,
+        ),
+    ]
+    table: Annotated[str, Option("The measurements behind a full store.", "TABLE", by_view=True)]
     distance: Annotated[
         str,
         Option(
@@ -197,7 +206,9 @@ class ViewOptions(TypedDict, total=False):
     ]
     kernel: Annotated[str, Option("[default: the fusion's own]", KERNELS, by_view=True)]
     ranks: Annotated[str, Option("The importance of each feature, for wsnf.", "FILE", by_view=True)]
-    standardize: Annotated[bool, Option("Z-score features.  [default: yes]", negatable=True)]
+    standardize: Annotated[
+        bool, Option("Z-score features.  [default: only with --fusion]", negatable=True)
+    ]
     squared: Annotated[bool, Option("Use squared distances.")]
     feature_weights: Annotated[str, Option(takes="FILE")]
     sigma: Annotated[float, Option(check=positive)]
@@ -221,10 +232,10 @@ class SurvivalOptions(TypedDict, total=False):
 class FusionOptions(TypedDict, total=False):
     """For both `subtype` and `predict`."""
 
-    fusion: Annotated[str, Option("How views are fused.  [default: snf]", FUSIONS)]
-    partial: Annotated[bool, Option("Keep patients who lack views, with NEMO.")]
+    fusion: Annotated[str, Option("A published method, in place of the default.", FUSIONS)]
+    partial: Annotated[bool, Option("Keep patients who lack some views.")]
     neighbors: Annotated[
-        int, Option("[default: a quarter of the patients, 3 to 20]", check=at_least(1))
+        int, Option("Of each patient.  [default: from the number of patients]", check=at_least(1))
     ]
     sigma: Annotated[float, Option("The kernel's width.  [default: 0.5]", check=positive)]
     iterations: Annotated[int, Option("Of SNF or SKF.  [default: 20]", check=at_least(1))]
@@ -243,7 +254,10 @@ class SubtypeOptions(TypedDict, total=False):
     clustering_options: Annotated[dict[str, Any], Option(_ARGUMENT + "resamples=1000.")]
     stability: Annotated[
         bool,
-        Option("Try other neighbours and sigma.  [default: up to 1,000 patients]", negatable=True),
+        Option(
+            "Resample the patients; with --fusion, try other settings.  [default: yes]",
+            negatable=True,
+        ),
     ]
     markers: Annotated[int, Option("Marker edges a subtype.  [default: 5]", check=at_least(0))]
     permutations: Annotated[

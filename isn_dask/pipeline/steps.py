@@ -17,7 +17,7 @@ from isn_dask.fusion.options import neighbor_count, shares
 from isn_dask.options import positive
 from isn_dask.pipeline.journal import Journal, concerning
 from isn_dask.pipeline.methods import FUSIONS, KERNELS, Fusion, Method, refuse_unless_used
-from isn_dask.pipeline.views import Strengths, View, as_views, distances_of, is_table, patients_of
+from isn_dask.pipeline.views import Strengths, View, distances_of, is_table, patients_of
 from isn_dask.schema import NOTES
 
 Views = dict[str, View]
@@ -59,12 +59,15 @@ class Fusing:
         return {**found, **self.distance_options, "method": self.name if n_views > 1 else "none"}
 
 
-def join(views: Any, fusion: str, journal: Journal) -> tuple[Views, pd.Index]:
-    """The user's views by name, cut to the job's patients, and the ids of those."""
-    given = as_views(views, journal)
+def join(
+    views: Views, fusion: str | None, partial: bool, journal: Journal
+) -> tuple[Views, pd.Index]:
+    """The views cut to the job's patients, and the ids of those."""
     with journal.step():
-        samples = patients_of(given, partial="partial" in FUSIONS[fusion].uses)
-    return restricted(given, samples), samples
+        samples = patients_of(
+            views, partial=partial or bool(fusion and "partial" in FUSIONS[fusion].uses)
+        )
+    return restricted(views, samples), samples
 
 
 def plan_fusion(
@@ -81,6 +84,12 @@ def plan_fusion(
     """Check a job's settings against the fusion `name` and the views."""
     method, distances = FUSIONS[name], distances_of
     own, options = method.split(options)
+    for key in ("scale", "batch", "table"):
+        if any(getattr(view, key) is not None for view in views.values()):
+            raise InputError(
+                f"Only the default method uses `{key}`: {method.title} takes views as they are. "
+                "Leave it out, and prepare the tables with `prepare` (--log, --normalize)."
+            )
     if sigma is not None:
         positive("sigma", sigma)
     if iterations is not None:
@@ -143,7 +152,7 @@ def prepare(views: Views, journal: Journal) -> Views:
     prepared = {}
     for name, view in views.items():
         with journal.step(name):
-            prepared[name] = view.table() if isinstance(view, Strengths) else view
+            prepared[name] = view.as_table() if isinstance(view, Strengths) else view
     return prepared
 
 

@@ -11,10 +11,20 @@ from isn_dask.io.locations import Location
 from isn_dask.io.text import write_table
 from isn_dask.notes import counted
 from isn_dask.pipeline.methods import CLUSTERINGS, FUSIONS
-from isn_dask.pipeline.outputs import OutputFolder, json_writer, plain, records, write_square
+from isn_dask.pipeline.outputs import (
+    OutputFolder,
+    json_writer,
+    plain,
+    records,
+    write_links,
+    write_square,
+)
 from isn_dask.report.findings import Findings, p_text
 
-FILES = ("subtypes.tsv", "patients.tsv", "fused.tsv", "summary.json", "report.html")
+FILES = (
+    *("subtypes.tsv", "patients.tsv", "partitions.tsv", "fused.tsv", "neighbors.tsv"),
+    *("summary.json", "report.html"),
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,14 +33,22 @@ class Subtypes(Findings):
 
     Attributes:
         labels: Each patient's subtype, numbered from 1 by falling size.
-        fused: The patient × patient network. For scCAN it is that of the sampled cells, and so are
+        pvalue: Of the test against a single cloud, which only the default method makes. At 0.05 or
+            more, everyone is in subtype 1 unless a number was asked for.
+        partitions: Patient × k: the labels for each number of clusters that was tried.
+        graph: The default method's fused neighbour graph, as a SciPy matrix in the labels' order.
+        fused: The patient × patient network; the default method's is lazy past 5,000 patients.
+            For scCAN it is that of the sampled cells, and so are
             the silhouettes, the coordinates and the views' own clusters.
         views: A row for each view: its size and settings, whether it was `fused`, and the `nmi`
-            and `ari` of its own clusters with the subtypes.
+            and `ari` of its own clusters with the subtypes. The default method adds its `scale`,
+            its own `pvalue`, its `weight` in the result, and the `edge_share` of that.
         view_labels: Each view's own spectral clusters, as many as there are subtypes (up to 15).
-        cluster_counts: The fused network's eigengap for each number of clusters.
+        cluster_counts: The fused network's eigengap for each number of clusters, and the share of
+            the resamples in which that number was `chosen`.
         silhouettes, coordinates: Each patient's silhouette width and MDS coordinates.
-        stability: The sweep over neighbours and sigma, if it was run.
+        stability: The resamples' `table`, and the stability of the `subtypes` and `patients`; or
+            for a named `fusion`, the sweep over neighbours and sigma. None if it was not run.
         survival, logrank: The times and events that were used, and their test, if given.
         markers: The edges that set each subtype apart. They have no p-values, since the subtypes
             came from the same data.
@@ -47,12 +65,18 @@ class Subtypes(Findings):
         sizes = self.sizes.tolist()
         listed = ", ".join(f"{size:,}" for size in sizes[:10]) + (", …" if len(sizes) > 10 else "")
         lines = [f"{counted(len(sizes), 'subtype')} of {len(self.labels):,} patients: {listed}"]
-        lines.append(f"Mean silhouette: {self.silhouettes.mean():.2f}")
+        if self.pvalue is not None:
+            verdict = (
+                "which they cannot be told from" if self.is_one_cloud else "which they are not"
+            )
+            lines.append(f"Against a single cloud, {verdict}: {p_text(self.pvalue)}")
+        if len(sizes) > 1:
+            lines.append(f"Mean silhouette: {self.silhouettes.mean():.2f}")
         if self.stability is not None:
             scores = self.stability.table["ari"]
             lines.append(
-                f"Stability over {len(scores)} settings: median adjusted Rand index "
-                f"{scores.median():.2f}, least {scores.min():.2f}"
+                f"Stability over {len(scores)} {'resamples' if self.resampling else 'settings'}: "
+                f"median adjusted Rand index {scores.median():.2f}, least {scores.min():.2f}"
             )
         if self.logrank is not None:
             shuffled = self.logrank.permutation_pvalue
@@ -67,14 +91,17 @@ class Subtypes(Findings):
         names = self.views.index[self.views["fused"].astype(bool)].tolist()
         views = " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
         clustering = CLUSTERINGS[self.parameters["clustering"]["method"]]
+        if self.graph is not None:
+            return f"Found by spectral clustering of the patients' neighbours in {views}."
         if len(names) > 1 and clustering.takes == "network":
             views += f", combined by {FUSIONS[self.parameters['fusion']['method']].title}"
         return f"Found by {clustering.title} of {views}."
 
     def patients(self) -> pd.DataFrame:
-        """One row a patient: subtype, silhouette, MDS coordinates and each view's own cluster."""
+        """One row a patient: subtype, its support, coordinates and each view's own cluster."""
         own = self.view_labels.add_prefix("cluster_in_")
-        return pd.concat([self.labels, self.silhouettes, self.coordinates, own], axis=1)
+        held = [self.resampling.patients] if self.resampling else []
+        return pd.concat([self.labels, self.silhouettes, self.coordinates, own, *held], axis=1)
 
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""
@@ -85,12 +112,14 @@ class Subtypes(Findings):
             "remark": self.remark,
             "n_samples": len(self.labels),
             "n_clusters": len(self.sizes),
+            "pvalue": self.pvalue,
             "sizes": self.sizes.to_dict(),
             "silhouette": self.silhouettes.mean(),
             "views": {name: row.dropna().to_dict() for name, row in self.views.iterrows()},
             "logrank": test and {**vars(test), "groups": records(test.groups.reset_index())},
             "cluster_counts": records(self.cluster_counts.reset_index()),
             "stability": sweep and records(sweep.table),
+            "subtype_stability": self.resampling and self.resampling.subtypes.to_dict(),
             "markers": records(self.markers),
             "extreme": records(self.extreme),
             **({"model": self.details.summary()} if is_model else {}),
@@ -107,15 +136,19 @@ class Subtypes(Findings):
         return render(self, self.summary(), self.describe())
 
     def save(self, folder: Location, *, overwrite: bool = False) -> None:
-        """Write subtypes.tsv, patients.tsv, fused.tsv, summary.json and report.html in `folder`.
+        """Write the tables, summary.json and report.html in `folder`.
 
         Earlier files of those names are an error unless `overwrite`. No other file is touched.
         """
+        network = {"fused.tsv": partial(write_square, self.fused)}
+        if self.fused.chunks:
+            network = {"neighbors.tsv": partial(write_links, self.graph, self.labels.index)}
         OutputFolder(folder, FILES, overwrite=overwrite).write(
             {
                 "subtypes.tsv": partial(write_table, self.labels),
                 "patients.tsv": partial(write_table, self.patients()),
-                "fused.tsv": partial(write_square, self.fused),
+                "partitions.tsv": partial(write_table, self.partitions.add_prefix("k")),
+                **network,
                 "summary.json": json_writer(self.summary()),
                 "report.html": lambda path: path.write_text(self.report(), encoding="utf-8"),
             }

@@ -17,6 +17,7 @@ from isn_dask.options import one_of, positive
 from isn_dask.patients.joining import LEAST_SAMPLES, is_several, named, shared_samples
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import KERNELS
+from isn_dask.preparation.scales import SCALES
 from isn_dask.schema import (
     FEATURE,
     NOTES,
@@ -39,21 +40,29 @@ class View:
     """A table of values or a networks Dataset, with its own settings for `subtype` or `predict`.
 
     Attributes:
-        distance: A `metric` of `distances`: by default Euclidean for values, and the correlation
-            distance for networks.
-        standardize: Whether to z-score each feature or edge first. The default is yes, except for
-            tables in methods that work on unscaled values (WSNF, PINS), and for a table of more
-            principal components than half its patients.
+        scale: What the values are, if they should not decide that themselves: "counts",
+            "intensities", "logs", "proportions" or "binary". Only the default method uses this,
+            `batch` and `table`.
+        batch: Each patient's batch. The batches' means are made equal once the values are logged.
+        table: The measurements behind networks that do not hold them, such as a full store's.
+        distance: A `metric` of `distances`. For a named `fusion` the default is Euclidean for
+            values, and the correlation distance for networks.
+        standardize: Whether to z-score each feature or edge first. For a named `fusion` the
+            default is yes, except for tables in methods that work on unscaled values (WSNF, PINS),
+            and for a table of more principal components than half its patients.
         squared: Whether the kernel gets the squared distances.
         feature_weights: The `weights` of `distances`.
         kernel: "scaled", "gaussian", "anf", "skf" or "nemo"; by default the fusion method's own.
         sigma: The kernel's width, in place of the job's.
-        weight: The view's share in "anf" and "average" fusion; 1 by default.
+        weight: The view's share in the default, "anf" and "average" fusions; 1 by default.
         ranks: For WSNF, a Series of importances by feature.
     """
 
     data: Any
     _: KW_ONLY
+    scale: str | None = None
+    batch: Any = None
+    table: Any = None
     distance: str | None = None
     standardize: bool | None = None
     squared: bool = False
@@ -64,7 +73,7 @@ class View:
     ranks: Any = None
 
     def __post_init__(self) -> None:
-        for name, choices in (("distance", DISTANCES), ("kernel", KERNELS)):
+        for name, choices in (("scale", SCALES), ("distance", DISTANCES), ("kernel", KERNELS)):
             if getattr(self, name) is not None:
                 one_of(name, getattr(self, name), choices)
         for name in ("sigma", "weight"):
@@ -87,7 +96,7 @@ class View:
 class Strengths(View):
     """Networks whose node strengths are the view's table, once the job has been checked."""
 
-    def table(self) -> View:
+    def as_table(self) -> View:
         strengths = strength(self.data)
         return replace(View(**vars(self)), data=strengths[:, strengths["degree"].values > 0])
 

@@ -4,6 +4,7 @@ Each function takes a band of patients × features, with NaN for gaps.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 _RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05  # edgeR's shares, at each end
 
@@ -25,10 +26,10 @@ def tmm(counts: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return total[:, 0] / theirs * np.exp2(np.nan_to_num(mean))
 
 
-def quantile(values: np.ndarray, share: float) -> np.ndarray:
+def quantile(values: np.ndarray, share: ArrayLike) -> np.ndarray:
     """Each row's quantile. NumPy's own loops over the rows in Python once there are gaps."""
     ordered, rows = np.sort(values, axis=1), np.arange(len(values))
-    position = share * ((~np.isnan(values)).sum(axis=1) - 1).clip(0)
+    position = np.asarray(share) * ((~np.isnan(values)).sum(axis=1) - 1).clip(0)
     low, high = (ordered[rows, end(position).astype(int)] for end in (np.floor, np.ceil))
     return low + position % 1 * (high - low)
 

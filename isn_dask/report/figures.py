@@ -7,10 +7,12 @@ from functools import partial
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
 from isn_dask import plot
 from isn_dask.report.findings import Findings
+from isn_dask.schema import square
 
 # Text stays text, which is smaller and quicker than outlines, and equal runs give equal files.
 _SETTINGS: dict[Any, Any] = {
@@ -24,6 +26,7 @@ _SETTINGS: dict[Any, Any] = {
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
 }
+_MOST_DRAWN = 5_000  # patients in the heat map
 _WIDTH = 4.8  # inches; the margins below are too, and are fixed since fitting them is slow
 _LEFT, _BOTTOM, _EDGE = 0.78, 0.52, 0.14
 
@@ -33,11 +36,13 @@ def figures(result: Findings) -> dict[str, str]:
     labels = result.labels
     coordinates = result.coordinates.set_axis(["MDS 1", "MDS 2"], axis=1)
     gaps = result.cluster_counts["eigengap"].rename("Eigengap")
+    network = result.fused
+    if network.chunks:
+        drawn = np.arange(0, len(labels), -(-len(labels) // _MOST_DRAWN))
+        network = square(result.graph[drawn][:, drawn].toarray(), labels.index[drawn])
     with matplotlib.rc_context(_SETTINGS):
         found = {
-            "heatmap": _picture(
-                partial(plot.heatmap, result.fused, labels), 4.2, left=0.3, right=0.55
-            ),
+            "heatmap": _picture(partial(plot.heatmap, network, labels), 4.2, left=0.3, right=0.55),
             "mds": _picture(partial(plot.embedding, coordinates, labels), 4.2),
             "eigengap": _picture(partial(plot.cluster_counts, gaps, chosen=labels.nunique()), 2.8),
             "silhouettes": _picture(partial(plot.silhouettes, result.silhouettes, labels), 2.8),

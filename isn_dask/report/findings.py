@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
+from isn_dask.neighborhoods.resampling import Resampling
+from isn_dask.neighborhoods.search import LEVEL
+
 if TYPE_CHECKING:
     from isn_dask.analysis.survival import LogRank
     from isn_dask.clustering.sensitivity import Stability
@@ -17,13 +20,14 @@ class Findings:
     """The fields of `Subtypes`, which documents them for users."""
 
     labels: pd.Series
+    partitions: pd.DataFrame
     fused: xr.DataArray
     views: pd.DataFrame
     view_labels: pd.DataFrame
     cluster_counts: pd.DataFrame
     silhouettes: pd.Series
     coordinates: pd.DataFrame
-    stability: "Stability | None"
+    stability: "Resampling | Stability | None"
     survival: pd.DataFrame | None
     logrank: "LogRank | None"
     markers: pd.DataFrame
@@ -31,8 +35,20 @@ class Findings:
     details: Any
     parameters: dict[str, Any]
     notes: list[str]
+    pvalue: float | None = None
+    graph: Any = None
     inputs: Mapping[str, Any] = field(default_factory=dict)
     remark: str | None = None
+
+    @property
+    def is_one_cloud(self) -> bool:
+        """Whether the patients were tested against a single cloud, and are like one."""
+        return self.pvalue is not None and self.pvalue >= LEVEL
+
+    @property
+    def resampling(self) -> Resampling | None:
+        """`stability`, if it comes from resampled patients."""
+        return self.stability if isinstance(self.stability, Resampling) else None
 
     @property
     def sizes(self) -> pd.Series:

@@ -14,7 +14,7 @@ from isn_dask.report.findings import Findings, p_text
 
 _MOST_SUBTYPES = 12  # in any table; MCL can find hundreds
 _MOST_ROWS = 15
-_SHOWN_ELSEWHERE = ("kind", "samples", "edges", "features", "fused", "nmi", "ari")
+_SHOWN_ELSEWHERE = ("kind", "samples", "edges", "features", "fused", "nmi", "ari", "pvalue")
 
 
 def render(result: Findings, summary: Mapping[str, Any], description: str) -> str:
@@ -30,6 +30,7 @@ def render(result: Findings, summary: Mapping[str, Any], description: str) -> st
             name: _splits(result.labels, own, shown) for name, own in result.view_labels.items()
         },
         sweep=None if result.stability is None else result.stability.table,
+        one_cloud=result.is_one_cloud,
         pins=getattr(result.details, "auc", None),
         settings=_settings(summary),
         most_subtypes=_MOST_SUBTYPES,

@@ -82,9 +82,9 @@ def test_wsnf_with_files_of_ranks(data, shared):
     np.testing.assert_allclose(table("out/fused.tsv"), expected, rtol=1e-9, atol=1e-14)
 
 
-def test_kirc_components_need_no_option(data, shared):
+def test_snf_of_kirc_components_needs_no_more_options(data, shared):
     views = " ".join(f"--values data/kirc/{name}.tsv.gz" for name in ("GE", "ME", "MI"))
-    run(f"subtype {views} --survival data/kirc/survival.tsv -o out")
+    run(f"subtype {views} --fusion snf --survival data/kirc/survival.tsv -o out")
     expected = table(shared / "reference/snf/kirc_fused.tsv.gz")
     np.testing.assert_allclose(table("out/fused.tsv"), expected, rtol=1e-9, atol=1e-14)
 

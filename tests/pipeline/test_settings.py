@@ -84,7 +84,7 @@ def test_the_scaffolds_decimal_mark_is_not_the_tables(cohort, tmp_path, monkeypa
         "edges.tsv", sep="\t", decimal=",", index=False
     )
     line = "subtype --networks rna.tsv --scaffold edges.tsv --scaffold-decimal , --min-score 0.5"
-    result = CliRunner().invoke(main, [*line.split(), "--no-stability", "-o", "out"])
+    result = CliRunner().invoke(main, [*line.split(), "--fusion", "snf", "-o", "out"])
     assert result.exit_code == 0, result.output
     expected = isn.fusion.affinity(isn.distances(isn.networks(table, edges[scores > 0.5])))
     found = pd.read_csv("out/fused.tsv", sep="\t", index_col=0)
@@ -121,7 +121,7 @@ def test_a_wrong_value_is_refused_before_any_file_is_read(tmp_path, line, cause)
         ({"fusion_options": {"tolerance": -1}}, "`tolerance` must"),
         ({"fusion": "anf", "fusion_options": {"weights": [1]}}, "must be 2 numbers"),
         ({"fusion": "csprv", "regulation": [["a", "b"]]}, "no networks"),
-        ({"neighbors": 1}, "at least 2"),
+        ({"fusion": "snf", "neighbors": 1}, "at least 2"),
     ],
 )
 def test_a_wrong_value_is_refused_before_any_network_is_computed(cohort, options, message):

@@ -9,6 +9,7 @@ import isn_dask as isn
 from isn_dask.pipeline.methods import CLUSTERINGS, FUSIONS
 
 QUICK = {"stability": False, "markers": 0}
+SNF = {"fusion": "snf", **QUICK}
 
 
 def by_hand(views, kernel=isn.fusion.affinity, fuse=isn.fusion.snf):
@@ -21,7 +22,9 @@ def assert_same(first, second, rtol=1e-9):
 
 
 def test_finds_subtypes_that_differ_only_in_wiring(cohort, nets):
-    result = isn.subtype(nets, survival=cohort.survival, compare={"level": cohort.tables["rna"]})
+    result = isn.subtype(
+        nets, fusion="snf", survival=cohort.survival, compare={"level": cohort.tables["rna"]}
+    )
     assert isn.clustering.ari(result.labels, cohort.subtypes) == 1
     assert_same(result.fused, by_hand(nets))
     expected = isn.survival.logrank(cohort.subtypes, *(c for _, c in cohort.survival.items()))
@@ -108,7 +111,7 @@ def test_the_sweep_includes_the_settings_of_the_job(cohort):
 def test_views_are_joined_by_id(shifted):
     rna, protein = shifted.values()
     mixed = {"rna": rna, "protein": protein.sample(frac=1, random_state=0)}
-    assert_same(isn.subtype(mixed, **QUICK).fused, by_hand(shifted))
+    assert_same(isn.subtype(mixed, **SNF).fused, by_hand(shifted))
 
 
 def test_tied_distances_do_not_depend_on_order():
@@ -122,13 +125,13 @@ def test_tied_distances_do_not_depend_on_order():
 
 def test_absent_patients_are_named_and_kept_on_request(cohort, nets, shifted):
     views = {"rna": nets["rna"], "protein": shifted["protein"].drop(["P05", "P06"])}
-    shared = isn.subtype(views, **QUICK)
+    shared = isn.subtype(views, **SNF)
     assert len(shared.labels) == 58
     assert "Left out 2 samples absent from protein: 'P05', 'P06'." in shared.notes
     kept = nets["rna"].sel(sample=shared.labels.index.tolist())  # against the whole cohort
     assert_same(shared.fused, by_hand(views | {"rna": kept}), rtol=1e-4)
 
-    everyone = isn.subtype(views, partial=True, n_clusters=3, survival=cohort.survival[5:])
+    everyone = isn.subtype(views, fusion="nemo", n_clusters=3, survival=cohort.survival[5:])
     assert isn.clustering.ari(everyone.labels, cohort.subtypes) == 1
     assert everyone.view_labels["protein"].isna().sum() == 2
     assert everyone.logrank.groups["samples"].sum() == 55
@@ -138,14 +141,14 @@ def test_absent_patients_are_named_and_kept_on_request(cohort, nets, shifted):
 def test_a_gap_is_reported_with_its_view_feature_and_patient(cohort, shifted):
     gappy = shifted["protein"].copy()
     gappy.loc["P07", "G003"] = np.nan
-    result = isn.subtype(shifted | {"protein": gappy}, **QUICK)
+    result = isn.subtype(shifted | {"protein": gappy}, **SNF)
     (text,) = result.notes
     assert all(word in text for word in ("protein: ", "G003", "P07"))
     assert isn.clustering.ari(result.labels, cohort.subtypes) == 1
 
 
 def test_a_single_view_is_clustered_without_fusion(nets):
-    result = isn.subtype(nets["rna"], **QUICK)
+    result = isn.subtype(nets["rna"], **SNF)
     assert_same(result.fused, isn.fusion.affinity(isn.distances(nets["rna"])))
     assert any("nothing was fused" in text for text in result.notes)
     assert result.parameters["fusion"]["method"] == "none"
@@ -165,7 +168,7 @@ def test_a_full_set_of_principal_components_is_not_standardised(cohort, shifted)
     assert isn.clustering.ari(result.labels, cohort.subtypes) == 1
     assert any("principal components" in text for text in result.notes)
     for other in (scores.iloc[:, :10], shifted["rna"], isn.View(scores, standardize=True)):
-        assert isn.subtype(other, **QUICK).views["standardize"].all()
+        assert isn.subtype(other, **SNF).views["standardize"].all()
 
 
 @pytest.mark.parametrize("n", [3, 4, 7])

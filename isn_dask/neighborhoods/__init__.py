@@ -1,0 +1,1 @@
+"""The default way to subtypes: coordinates, neighbour graphs, and a test against one cloud."""

@@ -1,0 +1,180 @@
+"""The default way to subtypes, which holds neighbour graphs and no patient × patient matrix."""
+
+from dataclasses import replace
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.sparse import csr_array
+
+from isn_dask.clustering.labels import SUBTYPE, numbered
+from isn_dask.clustering.quality import nmi, point_silhouettes
+from isn_dask.neighborhoods.graphs import Space, neighbor_number
+from isn_dask.neighborhoods.resampling import resample
+from isn_dask.neighborhoods.search import (
+    LEVEL,
+    Part,
+    cut,
+    joined,
+    spectrum_of,
+    subtype_count,
+    weigh,
+)
+from isn_dask.notes import note
+from isn_dask.patients.tables import principal_scores
+from isn_dask.pipeline import describing
+from isn_dask.pipeline.journal import Journal, concerning, withheld
+from isn_dask.pipeline.placing import Placed, place
+from isn_dask.pipeline.steps import Views, run
+from isn_dask.schema import square
+
+HELD_UP_TO = 5_000  # patients, for whom the fused network is also given as a matrix in memory
+_FOLLOWS = 0.5  # the share of a technical measure's variance that lies between the subtypes
+
+
+def find(
+    views: Views,
+    beside: Views,
+    samples: pd.Index,
+    journal: Journal,
+    *,
+    n_clusters: int | None,
+    neighbors: int | None,
+    stability: bool | None,
+    seed: int,
+) -> dict[str, Any]:
+    """The fields of `Subtypes` that depend on the method."""
+    # Prepare and compare.
+    every = views | beside
+    placed = {name: run(place, journal, view, subject=name) for name, view in views.items()}
+    for name, view in beside.items():
+        with concerning(name), withheld():
+            placed[name] = place(view)
+    ids = _canonical_order(samples, views, placed)
+    parts = {name: _parts(name, every, own, ids) for name, own in placed.items()}
+
+    # Test, link, fuse and cluster.
+    usual = ~ids.isin([patient for name in views for patient in placed[name].unusual])
+    rng = np.random.default_rng(seed)
+    used, pvalue = weigh([p for name in views for p in parts[name]], usual, neighbors, rng)
+    spectrum = spectrum_of(used, neighbors, n_clusters or 0)
+    tried = range(2, len(spectrum.gaps) + 2)
+    cuts = {k: numbered(cut(used, spectrum, k)) for k in sorted({1, *tried, n_clusters or 1})}
+    partitions = pd.DataFrame(cuts, ids).rename_axis(columns="k")
+    k = n_clusters or (subtype_count(used, spectrum, usual, rng) if pvalue < LEVEL else 1)
+    labels = partitions[k].rename(SUBTYPE)
+
+    # Describe what only this method knows.
+    scores = {"eigenvalue": 1 - spectrum.values[1 : len(tried) + 1], "eigengap": spectrum.gaps}
+    counts = pd.DataFrame(scores, pd.Index(tried, name="n_clusters"))
+    held = None
+    if stability is not False and labels.nunique() > 1:
+        held = resample(used, spectrum.graph, labels, neighbors, rng)
+        chosen = held.table["eigengap_clusters"].value_counts(normalize=True)
+        counts["chosen"] = chosen.reindex(counts.index, fill_value=0)
+    own, rows = {}, {}
+    for name in every:
+        weighed = [part for part in used if part.view == name] or parts[name][:1]
+        own[name], rows[name] = _view_alone(weighed, labels, neighbors, fused=name in views)
+        rows[name] = placed[name].facts | rows[name]
+    for name, view in views.items():
+        with journal.step(name):
+            _note_what_they_follow(labels[view.samples], placed[name].technical, view.batch)
+    with journal.step():
+        if pvalue >= LEVEL:
+            outcome = f"the {k} subtypes may be arbitrary cuts" if k > 1 else "all are in subtype 1"
+            note(f"The patients look like a single cloud (p = {pvalue:.2g}), so {outcome}.")
+    points, places = joined(used), ids.get_indexer(samples)
+    graph = spectrum.graph[places][:, places]
+    plane = np.pad(principal_scores(points)[:, :2], ((0, 0), (0, 1)))[:, :2]
+    if held is not None:
+        held = replace(held, patients=held.patients[samples])
+    return {
+        "labels": labels[samples].rename(SUBTYPE),
+        "pvalue": pvalue,
+        "partitions": partitions.loc[samples],
+        "fused": _matrix(graph, samples),
+        "graph": graph,
+        **describing.views_alone(rows, own, labels[samples]),
+        "cluster_counts": counts,
+        "silhouettes": pd.Series(
+            point_silhouettes(points, labels.to_numpy() - 1), ids, name="silhouette"
+        )[samples],
+        "coordinates": pd.DataFrame(plane, ids, ["mds1", "mds2"]).loc[samples],
+        "stability": held,
+        "spreads": {name: placed[name].spread for name in views},
+        "details": None,
+        "parameters": {
+            "fusion": {"method": "default", "neighbors": neighbors or neighbor_number(len(ids))},
+            "clustering": {"method": "spectral", "n_clusters": labels.nunique()},
+            "stability": "resampled"
+            if held
+            else "there is only one subtype"
+            if k == 1
+            else "it was turned off",
+        },
+    }
+
+
+def _canonical_order(samples: pd.Index, views: Views, placed: dict[str, Placed]) -> pd.Index:
+    """The patients in an order that their values decide, so that no id or input order matters."""
+    keys = pd.Series(0.0, samples)
+    for name, view in views.items():
+        squares = (next(iter(placed[name].points.values())) ** 2).sum(axis=1)
+        keys.iloc[samples.get_indexer(view.samples)] += squares / squares.mean()
+    return keys.round(9).sort_index().sort_values(kind="stable").index
+
+
+def _parts(name: str, views: Views, placed: Placed, ids: pd.Index) -> list[Part]:
+    rows = views[name].samples.get_indexer(ids)
+    return [
+        Part(
+            name,
+            aspect,
+            Space(rows >= 0, own[rows] * (rows >= 0)[:, None]),
+            views[name].weight or 1,
+        )
+        for aspect, own in placed.points.items()
+    ]
+
+
+def _view_alone(
+    parts: list[Part], labels: pd.Series, neighbors: int | None, *, fused: bool
+) -> tuple[pd.Series, dict[str, Any]]:
+    """A view's own clusters, and how much of the result it and its edges carried."""
+    weight, present = sum(part.weight for part in parts), parts[0].space.present
+    own = [replace(p.take(present), weight=p.weight if weight else 1) for p in parts]
+    k = min(labels.nunique(), int(present.sum()))
+    groups = pd.Series(numbered(cut(own, spectrum_of(own, neighbors, k), k)), labels.index[present])
+    row: dict[str, Any] = {"fused": fused}
+    if fused:
+        row |= {"weight": weight, "pvalue": min(1, len(parts) * min(p.pvalue for p in parts))}
+        if edges := [part for part in own if part.aspect == "edges"]:
+            row["edge_share"] = edges[0].weight / sum(part.weight for part in own)
+    return groups, row
+
+
+def _note_what_they_follow(labels: pd.Series, technical: dict[str, np.ndarray], batch: Any) -> None:
+    if labels.nunique() == 1:
+        return
+    for name, values in technical.items():
+        ranks = pd.Series(values, labels.index).rank()
+        share = ranks.groupby(labels).transform("mean").var() / (ranks.var() or np.inf)
+        if share > _FOLLOWS:
+            note(
+                f"The subtypes follow the patients' {name} ({share:.0%} of its variation), so "
+                "they may be technical."
+            )
+    if batch is not None and (overlap := nmi(labels, batch)) > _FOLLOWS / 2:
+        note(f"The subtypes still follow the batches (NMI {overlap:.2f}), and may be technical.")
+
+
+def _matrix(graph: csr_array, samples: pd.Index) -> xr.DataArray:
+    if len(samples) <= HELD_UP_TO:
+        return square(graph.toarray(), samples, method="default")
+    bands = da.from_array(graph, chunks=(2**22 // len(samples) + 1, -1), asarray=False, name=False)
+    return square(
+        bands.map_blocks(csr_array.toarray, meta=np.empty((0, 0))), samples, method="default"
+    )
