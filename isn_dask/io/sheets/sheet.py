@@ -21,6 +21,7 @@ from isn_dask.io.sheets.lines import Text
 from isn_dask.io.sheets.rows import COMMENT, Fault, Parser, Rows, csv_rows
 from isn_dask.io.threads import map_ahead
 from isn_dask.notes import note, some
+from isn_dask.options import one_of
 
 MAX_COMMENT_LINES = 1_000_000
 _HEAD_LINES = 200  # how many lines decide the separator, the header and the kind of each column
@@ -39,8 +40,7 @@ class Sheet(Text):
     def __init__(
         self, path: Location, *, decimal: str | None = None, spaces: bool = True, **text: Any
     ) -> None:
-        if decimal not in (None, ".", ","):
-            raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
+        one_of("decimal", decimal or ".", (".", ","))
         super().__init__(path, **text)
         self._decimal = decimal
         self._end: re.Pattern[bytes] | None = None

@@ -62,7 +62,7 @@ def from_text(sheet: Sheet) -> Grid | None:
 
 def _pieces(sheet: Sheet, columns: Sequence[int], ids: pd.Index | None) -> Iterator[Piece]:
     stop = 0
-    for rows in sheet.read([1], columns):
+    for rows in sheet.read([1, 0], columns):
         start, stop = stop, stop + len(rows.lines)
         yield rows.strings(0) if ids is None else ids[start:stop], rows.values.astype("f4")
 

@@ -1,5 +1,6 @@
 """Genotypes from VCF and BCF."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from typing import Any
@@ -46,7 +47,6 @@ def _pieces(
     codes = np.empty((step, len(reader.samples)), dtype=np.int8)
     ids: list[str] = []
     several: list[str] = []
-    labels: dict[str, str] = {}  # so that a million sites share a few strings
     failed = done = 0
     with opened:
         try:
@@ -59,9 +59,7 @@ def _pieces(
                     site = record.CHROM, record.POS, record.REF, alleles[0] if alleles else "."
                     ids.append(name(record.ID, *site))
                     for known, value in zip(sites.values(), site, strict=True):
-                        known.append(
-                            labels.setdefault(value, value) if isinstance(value, str) else value
-                        )
+                        known.append(sys.intern(value) if isinstance(value, str) else value)
                     failed += record.FILTER is not None
                 done += 1
                 if len(ids) == step:
