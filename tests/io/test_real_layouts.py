@@ -122,7 +122,7 @@ def padded(rows):
 
 @pytest.fixture
 def reported(formats):
-    return formats / "reported"
+    return formats.with_name("reported")
 
 
 @pytest.fixture
@@ -353,8 +353,8 @@ def test_columns_choose_another_measure_or_some_samples(reported, command, tmp_p
         *(("clean.tsv", {key: "x"}) for key in ("sheet", "layer", "sample_titles")),
         ("genotypes/genotypes.vcf", {"id_column": "ID"}),
         ("genotypes/plink.raw", {"columns": "rs*"}),
-        ("reported/anndata-symbols/cells.h5ad", {"decimal": ","}),
-        ("reported/long-tables/npx_long.csv", {"columns": "NPX"}),
+        ("../reported/anndata-symbols/cells.h5ad", {"decimal": ","}),
+        ("../reported/long-tables/npx_long.csv", {"columns": "NPX"}),
         *(("clean_edges.tsv", {key: 1}) for key in ("organism", "genetic", "complexes")),
         ("scaffolds/kegg.kgml.xml", {"columns": ["a", "b"]}),
     ],
