@@ -107,11 +107,12 @@ def cloud(tmp_path_factory):
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, folder / "s3")
         cloud = Cloud(folder, stack)
-        weed = "weed server -dir=. -ip=127.0.0.1 -master.telemetry=false -volume.max=40 -s3"
-        weed += f" -s3.ip.bind={HOSTS['s3']} -s3.config=s3.json -s3.port.iceberg=0"
-        weed += " -s3.key.file=s3.key -s3.cert.file=s3.crt"
-        weed += " -s3.localSocket=s3.sock -filer.localSocket=filer.sock"
-        cloud.start("s3", *weed.split())
+        # It opens sockets in /tmp under fixed names, so it gets a /tmp of its own.
+        shutil.copy(shutil.which("weed"), folder / "s3")
+        weed = "mount --bind . /tmp && cd /tmp && HOME=/tmp TMPDIR=/tmp exec ./weed server -dir=."
+        weed += " -ip=127.0.0.1 -master.telemetry=false -volume.max=40"
+        weed += f" -s3 -s3.ip.bind={HOSTS['s3']} -s3.config=s3.json -s3.port.iceberg=0"
+        cloud.start("s3", "sh", "-c", weed + " -s3.key.file=s3.key -s3.cert.file=s3.crt")
         dask = {"scheduler": ["scheduler", "--protocol", "tls"]}
         dask |= dict.fromkeys(("worker1", "worker2"), ("worker", SCHEDULER, "--nthreads", "2"))
         for host, role in dask.items():

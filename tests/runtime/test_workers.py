@@ -100,7 +100,7 @@ def test_blocks_are_sized_to_the_first_worker_of_an_adaptive_cluster():
     listen = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
     with (
         LocalCluster(
-            0, threads_per_worker=3, memory_limit="20GB", protocol="tcp://", **listen
+            n_workers=0, threads_per_worker=3, memory_limit="20GB", protocol="tcp://", **listen
         ) as pool,
         Client(pool),
     ):
@@ -117,7 +117,7 @@ def test_worker_lost_between_steps(tmp_path):
     def hang_up(comm, **_):
         comm.abort()
 
-    with LocalCluster(2, protocol="tcp://", **listen) as pool, Client(pool):
+    with LocalCluster(n_workers=2, protocol="tcp://", **listen) as pool, Client(pool):
         pool.workers[0].handlers["run"] = hang_up  # as if it died while it was being asked
         isn.save(nets, tmp_path)
         assert isn.verify(tmp_path) == []
