@@ -65,7 +65,7 @@ def clinical_associations(labels: Any, clinical: pd.DataFrame, *, seed: int = 0)
     clinical, (groups, names) = clinical.loc[ids], pd.factorize(labels[ids], sort=True)
     rows, summaries, skipped = {}, {}, {}
     for name, column in clinical.items():
-        kind, codes, levels = _read(column)
+        kind, codes, levels = read_column(column)
         kind = "survival" if _is_survival(column, clinical) else kind
         if kind not in ("number", "ordered", "category"):
             skipped[name] = kind
@@ -106,7 +106,7 @@ def clinical_associations(labels: Any, clinical: pd.DataFrame, *, seed: int = 0)
     return Associations(table, phrases.fillna(""), skipped)
 
 
-def _read(column: pd.Series) -> tuple[str, np.ndarray, pd.Index]:
+def read_column(column: pd.Series) -> tuple[str, np.ndarray, pd.Index]:
     """A column's kind, each sample's level (-1 if unknown), and the levels in their order."""
     column = column.infer_objects().replace([np.inf, -np.inf], np.nan)
     codes, levels = pd.factorize(

@@ -22,7 +22,7 @@ def subtype(output: str, overwrite: bool, **given: Any) -> None:
 
     \b
       isn-dask subtype --networks rna.tsv --values mirna.tsv \\
-          --scaffold HuRI.tsv --survival clinical.tsv -o out
+          --clinical patients.tsv --covariates age,stage --gene-sets hallmark.gmt -o out
 
     DIR gets report.html, subtypes.tsv, summary.json and more tables.
     """

@@ -34,6 +34,7 @@ _REMARK = (
 def run_demo(folder: Location | None = None, *, seed: int = 0, overwrite: bool = False) -> str:
     """Write a cohort, its networks and its subtypes into `folder`, and say how well that went."""
     cohort = simulate.cohort(seed=seed)
+    cohort.survival.attrs["time_unit"] = "days"
     inputs = {"scaffold": cohort.scaffold, "survival": cohort.survival, "subtypes": cohort.subtypes}
     tables = {_file(name): table for name, table in (cohort.tables | inputs).items()}
     output = OutputFolder(folder or _free_folder(), [*tables, *subtypes.FILES], overwrite=overwrite)

@@ -14,6 +14,7 @@ from isn_dask.estimation.planning import plan
 from isn_dask.io.clinical import read_clinical, read_labels
 from isn_dask.io.locations import Location
 from isn_dask.io.scaffolds import read_scaffold
+from isn_dask.io.sets import read_sets
 from isn_dask.io.tables import read_samples
 from isn_dask.notes import counted, log, size_text, some
 from isn_dask.pipeline import prediction, subtypes
@@ -44,14 +45,21 @@ def run_subtype(job: Job, folder: Location, *, overwrite: bool = False) -> subty
     OutputFolder(folder, subtypes.FILES, overwrite=overwrite, inputs=job.files())
     clustering = job.subtype.get("clustering", "spectral")
     _check_methods(job, CLUSTERINGS[clustering], job.subtype.get("clustering_options"))
-    if job.survival and "path" not in job.survival:
-        keys = keys_in(SurvivalOptions, job.survival)
-        raise InputError(f"{some(keys)} needs `survival` (--survival).")
-    read = partial(read_clinical, **job.survival, **_barcodes(job)) if job.survival else None
+    reads, options = _clinical_readers(job), cast(dict[str, Any], dict(job.subtype))
     comparisons = [view.comparison for view in job.views.values()]
     is_default = not published_settings(comparisons, **job.fusion, **job.subtype)
     files = {name: _batch_later(file) if is_default else file for name, file in job.views.items()}
-    reader = Reader(files, read, journal := Journal())
+    reader = Reader(files, next(iter(reads.values()), None), journal := Journal())
+    options |= dict.fromkeys([*reads][:1], _without_notes(reader.clinical))
+    if len(reads) > 1:
+        ids = [sample for data in reader.data.values() for sample in data.indexes[SAMPLE]]
+        with withheld() as notes:
+            options["clinical"] = _without_notes(reads["clinical"](sample_hints=ids))
+        journal.tell(text for text in notes if not text.startswith("Read no survival"))
+    with journal.step():
+        if "gene_sets" in options:
+            ids = [feature for data in reader.data.values() for feature in data.indexes[FEATURE]]
+            options["gene_sets"] = read_sets(options["gene_sets"], feature_hints=ids)
     views = _views(reader, job if is_default else None)
     beside = _values_alone(reader, views)
     if not is_default and clustering != "sccan":  # whose network covers only a sample
@@ -59,8 +67,7 @@ def run_subtype(job: Job, folder: Location, *, overwrite: bool = False) -> subty
         log.info(
             "The fused network will take about %s on disk.", size_text(_BYTES_A_NUMBER * n * n)
         )
-    survival, fusion = _without_notes(reader.clinical), _with_regulation(job.fusion, journal)
-    result = subtype(views, survival=survival, compare=beside, **fusion, **job.subtype)
+    result = subtype(views, compare=beside, **_with_regulation(job.fusion, journal), **options)
     result = replace(result, notes=[*journal.notes, *result.notes], inputs=job.inputs())
     result.save(folder, overwrite=overwrite)
     return result
@@ -83,6 +90,25 @@ def run_predict(job: Job, folder: Location, *, overwrite: bool = False) -> predi
     result = replace(result, notes=[*journal.notes, *result.notes], inputs=job.inputs())
     result.save(folder, overwrite=overwrite)
     return result
+
+
+def _clinical_readers(job: Job) -> dict[str, Callable[..., pd.DataFrame]]:
+    """How to read `survival` and `clinical`. Of two files, each gets the options named for it."""
+    given: dict[str, Any] = {**job.survival}
+    survival, clinical = given.pop("path", None), job.subtype.get("clinical")
+    if given and not (survival or clinical):
+        keys = keys_in(SurvivalOptions, job.survival)
+        raise InputError(f"{some(keys)} needs `survival` (--survival) or `clinical` (--clinical).")
+    read = partial(read_clinical, **_barcodes(job))
+    if not clinical:
+        return {"survival": partial(read, survival, **given)} if survival else {}
+    if survival in (None, clinical):
+        return {"clinical": partial(read, clinical, require_survival=bool(survival), **given)}
+    columns = {key: given.pop(key) for key in ("time", "event", "event_value") if key in given}
+    return {
+        "survival": partial(read, survival, **columns),
+        "clinical": partial(read, clinical, require_survival=False, **given),
+    }
 
 
 def _check_methods(job: Job, method: Method, options: Mapping[str, Any] | None) -> None:

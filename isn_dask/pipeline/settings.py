@@ -259,7 +259,12 @@ class SubtypeOptions(TypedDict, total=False):
             negatable=True,
         ),
     ]
-    markers: Annotated[int, Option("Marker edges a subtype.  [default: 5]", check=at_least(0))]
+    markers: Annotated[int, Option("Markers of each kind.  [default: 5]", check=at_least(0))]
+    gene_sets: Annotated[str, Option("Describe the subtypes by these pathways (GMT).", "FILE")]
+    clinical: Annotated[
+        str, Option("A table of the patients to test the subtypes on, with any survival.", "FILE")
+    ]
+    covariates: Annotated[list[str], Option("Its columns to adjust hazard ratios for.", "A,B")]
     permutations: Annotated[
         int, Option("Of the log-rank test.  [default: 9999]", check=at_least(0))
     ]

@@ -21,9 +21,11 @@ from isn_dask.pipeline.outputs import (
 )
 from isn_dask.report.findings import Findings, p_text
 
+# Named after the report, so that they do not meet a user's own markers.tsv or clinical.tsv.
+_TABLES = [f"report_{name}.tsv" for name in ("markers", "edges", "pathways", "clinical", "hazards")]
 FILES = (
     *("subtypes.tsv", "patients.tsv", "partitions.tsv", "fused.tsv", "neighbors.tsv"),
-    *("summary.json", "report.html"),
+    *("summary.json", "report.html", *_TABLES),
 )
 
 
@@ -46,12 +48,20 @@ class Subtypes(Findings):
         view_labels: Each view's own spectral clusters, as many as there are subtypes (up to 15).
         cluster_counts: The fused network's eigengap for each number of clusters, and the share of
             the resamples in which that number was `chosen`.
-        silhouettes, coordinates: Each patient's silhouette width and MDS coordinates.
+        silhouettes, coordinates: Each patient's silhouette width, and two principal components or,
+            for a named `fusion`, MDS coordinates.
         stability: The resamples' `table`, and the stability of the `subtypes` and `patients`; or
             for a named `fusion`, the sweep over neighbours and sigma. None if it was not run.
         survival, logrank: The times and events that were used, and their test, if given.
-        markers: The edges that set each subtype apart. They have no p-values, since the subtypes
-            came from the same data.
+        hazards: The `survival.Cox` model of the subtypes and any covariates.
+        clinical, associations: The clinical rows that were used, and their `clinical_associations`.
+        markers: The edges that set each subtype apart, as from `marker_edges`. Like the next two,
+            it starts with the view that carried most, and has no p-values, since the subtypes came
+            from the same data.
+        marker_features: The highest and lowest features of each subtype, on the additive scale. An
+            `effect` is `weak` if random groups would show one as large.
+        pathways: The same for all gene sets, `of` their members' "levels" and of their "edges".
+        marker_values: Patient × (view, marker): the values and weights, for `plot.markers`.
         extreme: The patients whose networks lie far from everyone's.
         details: The clustering method's own result, if it has more than labels; or its fitted
             estimator.
@@ -78,13 +88,13 @@ class Subtypes(Findings):
                 f"Stability over {len(scores)} {'resamples' if self.resampling else 'settings'}: "
                 f"median adjusted Rand index {scores.median():.2f}, least {scores.min():.2f}"
             )
-        if self.logrank is not None:
+        if self.logrank is not None and len(sizes) > 1:
             shuffled = self.logrank.permutation_pvalue
             lines.append(
                 f"Survival: log-rank {p_text(self.logrank.pvalue)}"
                 + ("" if shuffled is None else f" ({shuffled:.2g} by permutation)")
             )
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)])
 
     def describe(self) -> str:
         """One sentence on how the subtypes were found."""
@@ -105,7 +115,7 @@ class Subtypes(Findings):
 
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""
-        test, sweep = self.logrank, self.stability
+        test, cox, sweep = self.logrank, self.hazards, self.stability
         is_model = CLUSTERINGS[self.parameters["clustering"]["method"]].is_model
         content = {
             "isn_dask_version": __version__,
@@ -117,14 +127,18 @@ class Subtypes(Findings):
             "silhouette": self.silhouettes.mean(),
             "views": {name: row.dropna().to_dict() for name, row in self.views.iterrows()},
             "logrank": test and {**vars(test), "groups": records(test.groups.reset_index())},
+            "hazards": cox and {**vars(cox), "table": records(cox.table.reset_index())},
+            "clinical": self.associations and records(self.associations.table.reset_index()),
             "cluster_counts": records(self.cluster_counts.reset_index()),
             "stability": sweep and records(sweep.table),
             "subtype_stability": self.resampling and self.resampling.subtypes.to_dict(),
             "markers": records(self.markers),
+            "marker_features": records(self.marker_features),
             "extreme": records(self.extreme),
             **({"model": self.details.summary()} if is_model else {}),
             "parameters": self.parameters,
             "inputs": self.inputs,
+            "warnings": self.warnings,
             "notes": self.notes,
         }
         return plain(content)
@@ -143,12 +157,17 @@ class Subtypes(Findings):
         network = {"fused.tsv": partial(write_square, self.fused)}
         if self.fused.chunks:
             network = {"neighbors.tsv": partial(write_links, self.graph, self.labels.index)}
+        tested, cox = self.associations, self.hazards
+        clinical = tested and tested.table.join(tested.summaries.add_prefix("subtype_"))
+        found = self.marker_features, self.markers, self.pathways, clinical, cox and cox.table
+        tables = {n: t for n, t in zip(_TABLES, found, strict=True) if t is not None and len(t)}
         OutputFolder(folder, FILES, overwrite=overwrite).write(
             {
                 "subtypes.tsv": partial(write_table, self.labels),
                 "patients.tsv": partial(write_table, self.patients()),
                 "partitions.tsv": partial(write_table, self.partitions.add_prefix("k")),
                 **network,
+                **{name: partial(write_table, table) for name, table in tables.items()},
                 "summary.json": json_writer(self.summary()),
                 "report.html": lambda path: path.write_text(self.report(), encoding="utf-8"),
             }

@@ -1,7 +1,7 @@
 """The main job: views of a cohort in, subtypes and the evidence about them out."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,7 +13,14 @@ from isn_dask.io.ids import explain_mismatch
 from isn_dask.notes import some
 from isn_dask.options import whole_number
 from isn_dask.patients.joining import LEAST_SAMPLES
-from isn_dask.pipeline import default_method, describing, published_methods, steps
+from isn_dask.pipeline import (
+    default_method,
+    describing,
+    marking,
+    outcomes,
+    published_methods,
+    steps,
+)
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import fusion_name, published_settings
 from isn_dask.pipeline.subtypes import Subtypes
@@ -31,6 +38,9 @@ def subtype(
     iterations: int | None = None,
     partial: bool = False,
     survival: pd.DataFrame | None = None,
+    clinical: pd.DataFrame | None = None,
+    covariates: Sequence[str] | pd.DataFrame | None = None,
+    gene_sets: Any = None,
     compare: Mapping[str, Any] | None = None,
     regulation: Any = None,
     stability: bool | None = None,
@@ -60,11 +70,15 @@ def subtype(
         partial: Keep the patients who lack some views.
         survival: `time` and `event` by patient, as from `read_clinical`. It is only used to test
             the subtypes once they are found.
+        clinical: A table by patient, whose columns are tested against the subtypes. Its `time` and
+            `event` stand in for `survival`.
+        covariates: Columns of those tables, or a table by patient, to adjust the hazard ratios for.
+        gene_sets: Pathways to describe the subtypes by: a dict of lists, or as from `read_sets`.
         compare: More views, which are clustered alone and shown beside the result, but not fused.
         regulation: A table of regulators and their targets, for "wsnf" and "csprv".
         stability: Whether to find the subtypes again in resamples of the patients. For a `fusion`
             it is a grid of `neighbors` and `sigma` instead, by default for up to 1,000 patients.
-        markers: How many marker edges to find for each subtype in each view of networks.
+        markers: How many edges, higher features and lower features to list for each subtype.
         permutations: For the log-rank test's permutation p-value.
         fusion_options, clustering_options: Further arguments of the method's own function.
 
@@ -124,7 +138,8 @@ def subtype(
         )
         find = functools.partial(published_methods.find, plan=plan)
     beside = _comparisons(compare, views, samples, journal)
-    followed = None if survival is None else describing.followed(survival, samples, journal)
+    known = outcomes.check(samples, survival, clinical, covariates, journal)
+    sets = None if gene_sets is None else marking.checked_sets(gene_sets, views)
 
     views = steps.prepare(views, journal)
     found = find(views, beside, samples, journal)
@@ -134,12 +149,13 @@ def subtype(
     found["parameters"] |= {"permutations": permutations, "seed": seed}
     with journal.step():
         describing.note_small_subtypes(labels)
-        test = describing.survival_test(labels, followed, permutations=permutations, seed=seed)
+        tests = outcomes.relate(labels, known, permutations=permutations, seed=seed)
+    carried = found["views"].loc[list(views)].filter(["weight", "ari"])
+    ranked = {key: views[key] for key in carried.sort_values([*carried], ascending=False).index}
     return Subtypes(
         **found,
-        survival=followed,
-        logrank=test,
-        markers=describing.markers(views, labels, markers, journal),
+        **tests,
+        **marking.describe(ranked, labels, markers, sets, journal),
         extreme=describing.extreme(views, spreads, labels, journal),
         notes=journal.notes,
     )

@@ -5,6 +5,7 @@ from .edges import by_group as by_group
 from .edges import filtration as filtration
 from .edges import subnetwork as subnetwork
 from .edges import volcano as volcano
+from .marks import markers as markers
 from .patients import embedding as embedding
 from .patients import heatmap as heatmap
 from .survival import kaplan_meier as kaplan_meier

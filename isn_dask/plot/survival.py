@@ -73,6 +73,8 @@ def _list_at_risk(ax: Axes, curves: list[tuple[style.Group, pd.DataFrame]]) -> N
     room = min(0.5, _LINE * (len(curves) + 1) / 72 / (ax.bbox.height / ax.figure.dpi))
     ax.set_ylim(bottom=-room / (1 - room))
     ax.spines["bottom"].set_position("zero")
+    if legend := ax.get_legend():
+        legend.set_bbox_to_anchor((0, 0, 1, 1), ax.get_yaxis_transform())
     ax.spines["left"].set_bounds(0, 1)
     margin = -8 - 3 * len(f"{max(curve['at_risk'].max() for _, curve in curves):,}")
     ticks = [tick for tick in ax.get_xticks() if 0 <= tick <= ax.get_xlim()[1]]

@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from isn_dask import plot
@@ -26,43 +27,75 @@ _SETTINGS: dict[Any, Any] = {
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
 }
-_MOST_DRAWN = 5_000  # patients in the heat map
+_MOST_DRAWN = 2_000  # patients in the heat map
+_MOST_MARKERS, _MOST_BANDS = 48, 6  # rows of the markers' heat map
 _WIDTH = 4.8  # inches; the margins below are too, and are fixed since fitting them is slow
 _LEFT, _BOTTOM, _EDGE = 0.78, 0.52, 0.14
 
 
 def figures(result: Findings) -> dict[str, str]:
     """Every figure that `result` has the data for, by name."""
-    labels = result.labels
-    coordinates = result.coordinates.set_axis(["MDS 1", "MDS 2"], axis=1)
+    labels, axis = result.labels, "MDS" if result.graph is None else "Principal component"
+    coordinates = result.coordinates.set_axis([f"{axis} 1", f"{axis} 2"], axis=1)
     gaps = result.cluster_counts["eigengap"].rename("Eigengap")
-    network = result.fused
-    if network.chunks:
-        drawn = np.arange(0, len(labels), -(-len(labels) // _MOST_DRAWN))
-        network = square(result.graph[drawn][:, drawn].toarray(), labels.index[drawn])
+    k = labels.nunique()
     with matplotlib.rc_context(_SETTINGS):
         found = {
-            "heatmap": _picture(partial(plot.heatmap, network, labels), 4.2, left=0.3, right=0.55),
-            "mds": _picture(partial(plot.embedding, coordinates, labels), 4.2),
-            "eigengap": _picture(partial(plot.cluster_counts, gaps, chosen=labels.nunique()), 2.8),
-            "silhouettes": _picture(partial(plot.silhouettes, result.silhouettes, labels), 2.8),
+            "scatter": _picture(partial(plot.embedding, coordinates, labels), 4.2),
+            "eigengap": _picture(
+                partial(plot.cluster_counts, gaps, chosen=k), 2.8 if k > 1 else 4.2
+            ),
         }
+        if k == 1:
+            return found
+        network = partial(plot.heatmap, _network(result), labels)
+        found["network"] = _picture(network, 4.2, left=0.3, right=0.55)
+        found["silhouettes"] = _picture(partial(plot.silhouettes, result.silhouettes, labels), 2.8)
+        if rows := _marker_rows(result):
+            tested = result.associations.table.index[:_MOST_BANDS] if result.associations else []
+            bands = pd.DataFrame(result.clinical).rename(columns=str)[tested]
+            marks = partial(plot.markers, result.marker_values[rows], labels, clinical=bands)
+            height = _BOTTOM + _EDGE + 0.17 * (len(rows) + len(tested) + 2)
+            found["markers"] = _picture(
+                marks, height, 10, left=1.8, right=2.9 if len(tested) else 1.6
+            )
         if (known := result.survival) is not None:
-            groups = labels.astype("category")[known.index]
-            curves = partial(plot.kaplan_meier, groups, known["time"], known["event"])
-            found["survival"] = _picture(curves, 3.6)
+            followed = labels.astype("category")[known.index], known["time"], known["event"]
+            curves = partial(plot.kaplan_meier, *followed, unit=known.attrs.get("time_unit"))
+            found["survival"] = _picture(curves, 3.6 + 0.15 * min(k, 7))
         if hasattr(result.details, "cdf"):
             for show in ("cdf", "pac"):
                 found[show] = _picture(partial(plot.consensus, result.details, show=show), 2.8)
     return found
 
 
+def _network(result: Findings) -> Any:
+    if not result.fused.chunks:
+        return result.fused
+    drawn = np.arange(0, len(result.labels), -(-len(result.labels) // _MOST_DRAWN))
+    return square(result.graph[drawn][:, drawn].toarray(), result.labels.index[drawn])
+
+
+def _marker_rows(result: Findings) -> list[tuple[str, str]]:
+    """As many of each subtype's leading markers in each view as fit, by view and subtype."""
+    if (marks := result.leading_markers()).empty:
+        return []
+    rank = marks.groupby(["view", "subtype"]).cumcount() + (marks["effect"] < 0) * 2
+    marks = marks.loc[rank.sort_values(kind="stable").index].drop_duplicates(["view", "name"])
+    return list(marks[:_MOST_MARKERS].sort_index().set_index(["view", "name"]).index)
+
+
 def _picture(
-    draw: Callable[..., Any], height: float, *, left: float = _LEFT, right: float = _EDGE
+    draw: Callable[..., Any],
+    height: float,
+    width: float = _WIDTH,
+    *,
+    left: float = _LEFT,
+    right: float = _EDGE,
 ) -> str:
-    figure = Figure((_WIDTH, height))
-    across, up = _WIDTH - left - right, height - _BOTTOM - _EDGE
-    draw(ax=figure.add_axes((left / _WIDTH, _BOTTOM / height, across / _WIDTH, up / height)))
+    figure = Figure((width, height))
+    across, up = width - left - right, height - _BOTTOM - _EDGE
+    draw(ax=figure.add_axes((left / width, _BOTTOM / height, across / width, up / height)))
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", dpi=160, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

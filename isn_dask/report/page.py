@@ -5,12 +5,13 @@ from functools import cache
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 from isn_dask.notes import counted
 from isn_dask.plot.style import GREY, color
 from isn_dask.report.figures import figures
-from isn_dask.report.findings import Findings, p_text
+from isn_dask.report.findings import DISSOLVES, HOLDS, Findings, p_text
 
 _MOST_SUBTYPES = 12  # in any table; MCL can find hundreds
 _MOST_ROWS = 15
@@ -24,13 +25,18 @@ def render(result: Findings, summary: Mapping[str, Any], description: str) -> st
         summary,
         description=description,
         figures=figures(result),
-        subtypes=_subtypes(result, shown),
+        result=result,
+        shown=shown,
+        leading=result.leading_markers(),
+        order=sorted(summary["views"], key=lambda name: _standing(summary["views"][name])),
         colors={name: color(position) for position, name in enumerate(result.sizes.index)},
         splits={
             name: _splits(result.labels, own, shown) for name, own in result.view_labels.items()
         },
         sweep=None if result.stability is None else result.stability.table,
-        one_cloud=result.is_one_cloud,
+        held=result.resampling,
+        dissolves=DISSOLVES,
+        holds=HOLDS,
         pins=getattr(result.details, "auc", None),
         settings=_settings(summary),
         most_subtypes=_MOST_SUBTYPES,
@@ -47,17 +53,23 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "number": _number, "p": p_text}
+    environment.filters |= {"counted": counted, "number": _number, "p": p_text, "along": _along}
     return environment.get_template("report.html")
 
 
 def _number(value: float | None, form: str = ",") -> str:
-    return "–" if value is None else format(value, form).replace("-", "−")
+    if value is None or np.isnan(value):
+        return "–"
+    return format(value, form).replace("inf", "∞").replace("-", "−")
 
 
-def _subtypes(result: Findings, shown: pd.Index) -> list[dict[str, Any]]:
-    columns = {"size": result.sizes, "silhouette": result.silhouettes.groupby(result.labels).mean()}
-    return [{"name": name, **{k: own[name] for k, own in columns.items()}} for name in shown]
+def _along(ratio: float) -> int:
+    """Where a hazard ratio lies, in percent, on a log scale from 1/32 to 32."""
+    return round(50 + 10 * np.log2(np.clip(ratio, 1 / 32, 32)))
+
+
+def _standing(view: Mapping[str, Any]) -> tuple[float, ...]:
+    return not view["fused"], -view.get("weight", 0), -view.get("ari", 0)
 
 
 def _splits(labels: pd.Series, own: pd.Series, shown: pd.Index) -> list[list[tuple[str, int]]]:

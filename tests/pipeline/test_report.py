@@ -53,7 +53,7 @@ def test_a_browser_fetches_nothing_and_shows_ids_as_text(browser, hostile, tmp_p
     assert all(name in text for name in (SCRIPT, IMAGE, "<b>$G"))
     assert page.title() == "3 subtypes among 60 patients"
     assert page.locator("script").count() == 0
-    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 5
+    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 6
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
@@ -63,7 +63,7 @@ def test_equal_results_give_equal_pages_with_valid_figures(hostile):
     assert "<script" not in page
     pictures = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', page)
     roots = [ElementTree.fromstring(base64.b64decode(picture)) for picture in pictures]
-    assert len(roots) == 5
+    assert len(roots) == 6
     size = hostile.sizes[2]
     assert any(f"2 (n = {size})" in "".join(root.itertext()) for root in roots)
 
