@@ -57,6 +57,15 @@ def budget(memory: int | str | None = None) -> Budget:
     return Budget(min(limit, tightest.memory) if workers else limit, tightest.threads)
 
 
+def client_memory() -> int:
+    """What the calling process may hold once the workers have done their part."""
+    if dask.config.get("isn_dask.memory", None) is None:
+        return machine_memory()
+    workers = workers_of(client) if (client := active_client()) else ()
+    each = parse_bytes(dask.config.get("isn_dask.memory"))
+    return min(machine_memory(), each * len(workers) + LIBRARY_BYTES if workers else each)
+
+
 def task_count(seconds: float) -> int:
     """How many tasks suit work that takes one core this long.
 

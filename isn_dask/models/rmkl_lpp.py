@@ -9,20 +9,19 @@ from scipy.linalg import eigh, lapack
 from scipy.optimize import minimize
 
 from isn_dask.blocks.execute import one_blas_thread
-from isn_dask.blocks.resources import machine_memory
 from isn_dask.clustering.labels import labelled
 from isn_dask.clustering.partitioners import kmeans
 from isn_dask.clustering.spectrum import CANDIDATES
 from isn_dask.comparison.distances import distances
-from isn_dask.errors import InputError, ResourceError
+from isn_dask.errors import InputError
 from isn_dask.fusion.graphs import reciprocal, strongest
 from isn_dask.fusion.options import neighbor_count
 from isn_dask.models.base import Clusterer
 from isn_dask.models.features import VIEW, several
 from isn_dask.models.latent_clusters import axes, mean_silhouette
-from isn_dask.notes import counted, size_text
 from isn_dask.options import positive, whole_number
 from isn_dask.patients.joining import Roster
+from isn_dask.patients.squares import check_memory
 from isn_dask.patients.tables import join_views, restricted
 from isn_dask.schema import is_networks
 
@@ -129,11 +128,7 @@ class RMKLLPP(Clusterer):
 
     def _kernels(self, cohort: Roster, views: dict[str, Any], gammas: list[float]) -> np.ndarray:
         n, count = len(cohort), len(views) * len(gammas)
-        if (needed := 8 * n * n * (count + _WORKING_COPIES)) > machine_memory():
-            raise ResourceError(
-                f"{counted(count, 'kernel')} of {n:,} samples need about {size_text(needed)}, "
-                "which this machine does not have. Use fewer `gammas`, or a part of the cohort."
-            )
+        check_memory(n, len(views), matrices=count + _WORKING_COPIES)
         kernels = np.empty((len(views), len(gammas), n, n))
         for own, (name, view) in zip(kernels, views.items(), strict=True):
             scale, width = (True, 1) if is_networks(view) else (self.standardize, view.shape[1])

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from isn_dask.blocks.resources import machine_memory
+from isn_dask.blocks.resources import LIBRARY_BYTES, client_memory
 from isn_dask.blocks.threads import in_threads
 from isn_dask.errors import InputError, ResourceError
 from isn_dask.kernels import squares
@@ -90,15 +90,20 @@ def join_matrices(
     views = {name: checked_network(view, name) for name, view in named(matrices).items()}
     ids = {name: view.indexes[SAMPLE] for name, view in views.items()}
     cohort = Roster(shared_samples(ids, partial=partial))
-    needed = 8 * len(cohort) ** 2 * ((1 + copies_per_view) * len(views) + 2)
-    # A limit for workers does not apply: gathered matrices are in this process.
-    if needed > (memory := machine_memory()):
-        raise ResourceError(
-            f"Fusing {counted(len(views), 'view')} of {len(cohort):,} samples needs about "
-            f"{size_text(needed)}, but this machine has {size_text(memory)}. Fuse a part of the "
-            "cohort and predict the rest, or use a larger machine."
-        )
+    check_memory(len(cohort), len(views), matrices=(1 + copies_per_view) * len(views) + 2)
     return cohort, views
+
+
+def check_memory(n_samples: int, n_views: int, *, matrices: float, held: float = 0) -> None:
+    """Refuse work that would hold so many patient × patient `matrices`, and `held` bytes more."""
+    needed, limit = LIBRARY_BYTES + held + 8 * n_samples**2 * matrices, client_memory()
+    if needed > limit:
+        raise ResourceError(
+            f"Comparing {n_samples:,} samples in {counted(n_views, 'view')} this way needs about "
+            f"{size_text(needed)}, but the limit is {size_text(limit)} (the machine's, or "
+            "--memory). Raise it, use a part of the cohort and predict the rest, or use the "
+            "default `subtype` on values, which needs least."
+        )
 
 
 def unfused(cohort: Roster, view: xr.DataArray) -> xr.DataArray:

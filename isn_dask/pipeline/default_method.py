@@ -23,14 +23,17 @@ from isn_dask.neighborhoods.search import (
     weigh,
 )
 from isn_dask.notes import note
+from isn_dask.patients.squares import check_memory
 from isn_dask.patients.tables import principal_scores
 from isn_dask.pipeline import describing
 from isn_dask.pipeline.journal import Journal, concerning, withheld
 from isn_dask.pipeline.placing import Placed, place
-from isn_dask.pipeline.steps import Views, run
-from isn_dask.schema import square
+from isn_dask.pipeline.steps import Views, run, table_bytes
+from isn_dask.schema import FEATURE, is_networks, square
 
 HELD_UP_TO = 5_000  # patients, for whom the fused network is also given as a matrix in memory
+_TABLE_COPIES = 3
+_GRAPH_BYTES = 15_000  # for each patient: links, and the basis that finds the spectrum
 _FOLLOWS = 0.5  # the share of a technical measure's variance that lies between the subtypes
 
 
@@ -48,6 +51,7 @@ def find(
     """The fields of `Subtypes` that depend on the method."""
     # Prepare and compare.
     every = views | beside
+    _plan_memory(every, len(samples))
     placed = {name: run(place, journal, view, subject=name) for name, view in views.items()}
     for name, view in beside.items():
         with concerning(name), withheld():
@@ -116,6 +120,19 @@ def find(
             else "it was turned off",
         },
     }
+
+
+def _plan_memory(views: Views, n_samples: int) -> None:
+    """Refuse a job that would not fit. Views are placed one at a time, and only networks need
+    patient × patient matrices."""
+    widest = max(view.data.sizes.get(FEATURE, 0) for view in views.values())
+    has_networks = any(is_networks(view.data) for view in views.values())
+    check_memory(
+        n_samples,
+        len(views),
+        matrices=5 if has_networks else 1 if n_samples <= HELD_UP_TO else 0,
+        held=table_bytes(views) + n_samples * (_TABLE_COPIES * 8 * widest + _GRAPH_BYTES),
+    )
 
 
 def _canonical_order(samples: pd.Index, views: Views, placed: dict[str, Placed]) -> pd.Index:

@@ -33,6 +33,8 @@ class Method:
     presets: Mapping[str, Any] = field(default_factory=dict)
     quick: bool = False
     """For a clustering, whether repeating it in the stability sweep is cheap."""
+    copies: float = 0
+    """Patient × patient matrices that it holds beyond a few: for a fusion, for each view."""
     checks: Mapping[str, Check] = field(default_factory=dict)
     """For an estimator that is fitted, and so checks its options, only after the views' pass."""
 
@@ -116,16 +118,19 @@ KERNELS = {
 }
 
 FUSIONS = {
-    "snf": Fusion("isn_dask.fusion:snf", "similarity network fusion (SNF)"),
+    "snf": Fusion("isn_dask.fusion:snf", "similarity network fusion (SNF)", copies=1.5),
     "average": Fusion("isn_dask.fusion:average", "averaging", uses=("weight",)),
     "anf": Fusion("isn_dask.fusion:anf", "affinity network fusion (ANF)", uses=("weight",)),
     "wsnf": Fusion(
         "isn_dask.fusion:snf",
         "weighted SNF (WSNF)",
+        copies=1.5,
         uses=("ranks", "regulation"),
         comparison=Method("isn_dask.pipeline.regulated:wsnf_comparison", "WSNF"),
     ),
-    "skf": Fusion("isn_dask.fusion:skf", "similarity kernel fusion (SKF)", kernel="skf"),
+    "skf": Fusion(
+        "isn_dask.fusion:skf", "similarity kernel fusion (SKF)", kernel="skf", copies=3.3
+    ),
     "nemo": Fusion(
         "isn_dask.fusion:nemo",
         "NEMO",
@@ -137,6 +142,7 @@ FUSIONS = {
         "isn_dask.pipeline.regulated:csprv_of_views",
         "CSPRV",
         "views",
+        copies=2,
         uses=("regulation",),
         comparison=Method("isn_dask.pipeline.regulated:csprv_comparison", "CSPRV"),
     ),
@@ -145,9 +151,11 @@ FUSIONS = {
 CLUSTERINGS = {
     "spectral": Method("isn_dask.clustering:spectral", "spectral clustering", quick=True),
     "neighbors": Method("isn_dask.clustering:neighbor_clusters", "neighbour-graph clustering"),
-    "mcl": Method("isn_dask.clustering:mcl", "Markov clustering (MCL)"),
-    "consensus": Method("isn_dask.clustering:consensus", "consensus clustering"),
-    "snf-cc": Method("isn_dask.clustering:snf_cc", "spectral consensus clustering (SNF-CC)"),
+    "mcl": Method("isn_dask.clustering:mcl", "Markov clustering (MCL)", copies=4),
+    "consensus": Method("isn_dask.clustering:consensus", "consensus clustering", copies=1),
+    "snf-cc": Method(
+        "isn_dask.clustering:snf_cc", "spectral consensus clustering (SNF-CC)", copies=1
+    ),
     "pins": Method("isn_dask.clustering:pins", "perturbation clustering (PINS)", "views"),
     "icluster": Method("isn_dask.models:ICluster", "iCluster", "views"),
     "rmkl-lpp": Method("isn_dask.models:RMKLLPP", "rMKL-LPP", "views"),

@@ -49,6 +49,10 @@ def plan(
         offered |= {"sigma": None, "iterations": None}
     cluster = steps.bind(method, options, views, samples, **offered)
     no_sweep = _reason_against_sweep(views, len(samples), fusing, method, stability)
+    if clustering != "sccan":  # whose network covers only a sample
+        steps.plan_memory(
+            views, len(samples), fusing, method, more=0 if no_sweep else 2 * len(views)
+        )
     return Plan(fusing, clustering, cluster, no_sweep)
 
 

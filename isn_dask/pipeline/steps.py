@@ -15,10 +15,11 @@ from isn_dask.clustering.labels import candidate_counts, cluster_count
 from isn_dask.errors import InputError
 from isn_dask.fusion.options import neighbor_count, shares
 from isn_dask.options import positive
+from isn_dask.patients.squares import check_memory
 from isn_dask.pipeline.journal import Journal, concerning
 from isn_dask.pipeline.methods import FUSIONS, KERNELS, Fusion, Method, refuse_unless_used
 from isn_dask.pipeline.views import Strengths, View, distances_of, is_table, patients_of
-from isn_dask.schema import NOTES
+from isn_dask.schema import NOTES, is_networks
 
 Views = dict[str, View]
 Matrices = dict[str, xr.DataArray]
@@ -145,6 +146,23 @@ def bind(
         if method.takes != "views" and (options or {}).get(key) is not None:
             check(function.keywords[key], len(samples))
     return function
+
+
+def plan_memory(
+    views: Views, n_samples: int, fusing: Fusing, method: Method, *, more: int = 0
+) -> None:
+    """Refuse a job whose matrices would not fit: two for each view and `more`, and the methods'."""
+    working = max(3 + fusing.method.copies * len(views), 4 + method.copies)
+    check_memory(
+        n_samples, len(views), matrices=2 * len(views) + more + working, held=table_bytes(views)
+    )
+
+
+def table_bytes(views: Views) -> int:
+    """The memory that the views' tables take already."""
+    return sum(
+        v.data.nbytes for v in views.values() if not is_networks(v.data) and not v.data.chunks
+    )
 
 
 def prepare(views: Views, journal: Journal) -> Views:

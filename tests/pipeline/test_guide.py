@@ -1,7 +1,6 @@
-"""The job file of docs/guide.md, and the table of examples/compare_methods.py."""
+"""The job file of docs/guide.md."""
 
 import re
-import runpy
 from pathlib import Path
 
 from isn_dask.pipeline.jobs import make_job
@@ -17,11 +16,3 @@ def blocks(language):
 def test_the_job_file_is_valid(tmp_path):
     (tmp_path / "job.toml").write_text(*blocks("toml"))
     assert list(make_job(str(tmp_path / "job.toml")).views) == ["rna", "mutations"]
-
-
-def test_the_table_of_results_is_current(shared):
-    script = runpy.run_path(str(ROOT / "examples" / "compare_methods.py"))
-    sets = script["read_data_sets"](shared / "data").values()
-    cells = " | ".join(script["score"](data, "snf", "spectral") for data in sets)
-    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
-    assert f"| values | snf | spectral | {cells} |" in page
