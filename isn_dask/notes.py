@@ -36,7 +36,7 @@ def recording() -> Iterator[list[str]]:
 
 def some(ids: Collection[Any], limit: int = 5) -> str:
     """The first few ids, for a message: `'a', 'b' and 12 more`."""
-    shown = ", ".join(repr(str(item)) for item in islice(ids, limit))
+    shown = ", ".join(repr(str(item)[:200]) for item in islice(ids, limit))
     return f"{shown} and {len(ids) - limit:,} more" if len(ids) > limit else shown
 
 

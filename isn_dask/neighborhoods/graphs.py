@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from isn_dask.blocks.eigen import leading_eigenpairs
+from isn_dask.blocks.execute import one_blas_thread
 from isn_dask.blocks.threads import in_threads
 from isn_dask.clustering.rotation import discretize, spread_starts
 from isn_dask.kernels.neighbors import nearest
@@ -117,7 +118,8 @@ class Spectrum:
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
         if self.n <= _DENSE_UP_TO:
-            values, vectors = np.linalg.eigh(self._dense())
+            with one_blas_thread():
+                values, vectors = np.linalg.eigh(self._dense())
             return values[: -self.count - 1 : -1], vectors[:, : -self.count - 1 : -1]
 
         def three_steps(rows: np.ndarray) -> np.ndarray:  # which need a far smaller basis than one

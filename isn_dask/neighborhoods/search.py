@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from isn_dask.blocks.execute import one_blas_thread
 from isn_dask.clustering.labels import indicators
 from isn_dask.neighborhoods import cloud
 from isn_dask.neighborhoods.graphs import Space, Spectrum, fuse, link
@@ -115,7 +116,8 @@ def _test(
         return 1.0, np.ones(len(parts))
     tested = np.sort(rng.permutation(tested)[: max(_TESTED, len(tested) // 20)])
     measure = cloud.separation if parts[0].aspect == "edges" else cloud.division
-    return cloud.against_clouds([part.space.take(tested) for part in parts], measure, rng)
+    with one_blas_thread():  # its threads only stall these many small calls
+        return cloud.against_clouds([part.space.take(tested) for part in parts], measure, rng)
 
 
 def _by_view(parts: list[Part], pvalues: np.ndarray) -> list[Part]:

@@ -52,7 +52,7 @@ def networks_from_files(
     table, preparation = deferred(table) if reference or reference_samples else (table, {})
 
     known = [sample for ids in (chosen, controls) if ids is not None for sample in ids]
-    reader = Reader({"table": replace(view, table=table)}, None, Journal(), known)
+    reader = Reader({"table": replace(view, table=table)}, None, Journal(), known, for_store=True)
     data, background = reader.data["table"], None
     if reference:
         background = read_samples(reference, feature_hints=data.indexes[FEATURE], **table)

@@ -7,7 +7,8 @@ only if the tables' ids call for it.
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -24,6 +25,7 @@ from isn_dask.io.positions import read_snp_positions
 from isn_dask.io.scaffolds import read_scaffold
 from isn_dask.io.sets import read_sets
 from isn_dask.io.tables import OrientationError, read_samples
+from isn_dask.io.tables.excel_dates import DatesError
 from isn_dask.io.tables.orientation import share_features
 from isn_dask.io.tables.preparation import deferred, prepare_alike
 from isn_dask.notes import counted, note, some
@@ -39,7 +41,7 @@ class Reader:
     """Reads the `views`, and a table about the patients through `clinical(sample_hints=...)`.
 
     `data` then holds each view's table, or its networks if it names a store of them. `samples` are
-    ids that are known to be samples'.
+    ids that are known to be samples'. `for_store` says that features' ids outlive the job.
     """
 
     def __init__(
@@ -48,7 +50,10 @@ class Reader:
         clinical: Callable[..., Any] | None,
         journal: Journal,
         samples: Iterable[str] = (),
+        *,
+        for_store: bool = False,
     ) -> None:
+        self._for_store = for_store
         self.views, self.journal = views, journal
         self.data: dict[str, Any] = {}
         self._tried: dict[str, tuple[Any, list[str]]] = {}
@@ -102,9 +107,18 @@ class Reader:
                 return None
         samples = [*self._hints, *self._known_samples(), *more_hints]
         features = self._known_features(view)
+        read = partial(_table, sample_hints=samples, feature_hints=features)
         try:
             with withheld() as notes:
-                self.data[name] = _table(view, sample_hints=samples, feature_hints=features)
+                try:
+                    self.data[name] = read(view)
+                except DatesError as error:
+                    if self._for_store or view.scaffold or view.new:
+                        raise
+                    note(f"{error} They were kept, since no scaffold has to match them.")
+                    self.data[name] = read(
+                        replace(view, table=view.table | {"excel_dates": "keep"})
+                    )
         except OrientationError as error:
             return error
         path = shown(view.path)

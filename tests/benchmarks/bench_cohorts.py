@@ -44,6 +44,7 @@ def _run(folder, flag, *more):
 
 def scores():
     """The adjusted Rand index with the known classes, and the log-rank test."""
+    logging.getLogger("isn_dask").addHandler(logging.NullHandler())
     baselines = pd.read_csv(COHORTS / "baselines.tsv", sep="\t", index_col=0).fillna(0)
     rows, survival = {}, {}
     for folder in sorted(path for path in COHORTS.iterdir() if path.is_dir()):

@@ -240,3 +240,12 @@ def test_real_cohorts(name, least, shared):
     table = pd.read_csv(next(folder.glob("*.tsv.gz")), sep="\t", index_col=0)
     classes = pd.read_csv(folder / "classes.tsv", sep="\t", index_col=0).iloc[:, 0]
     assert ari(subtype(table).labels, classes) >= least
+
+
+def test_a_gene_that_excel_made_a_date_does_not_stop_the_job(rng, tmp_path):
+    (table,), _ = groups(rng, n=30, p=40)
+    table.rename(columns={"G3": "1-Mar"}).to_csv(tmp_path / "rna.csv")
+    words = ["subtype", "--values", tmp_path / "rna.csv", "--samples-in", "rows", "-o", tmp_path]
+    ran = CliRunner().invoke(main, list(map(str, words)))
+    assert ran.exit_code == 0, ran.output
+    assert "'1-Mar' are dates" in (tmp_path / "summary.json").read_text()

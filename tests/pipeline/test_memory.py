@@ -23,7 +23,7 @@ PLANS = [
 def test_the_plan_covers_the_peak_and_is_within_twice_of_it(options):
     options = {"stability": False, **options}
     views, _ = groups(
-        np.random.default_rng(0), n=800, p=30 if "fusion" in options else 2000, n_views=3, apart=1
+        np.random.default_rng(0), n=700, p=30 if "fusion" in options else 2000, n_views=3, apart=1
     )
     isn.subtype([view[:60] for view in views], **options)  # imports and compiles
     tracemalloc.start()

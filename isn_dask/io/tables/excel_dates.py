@@ -30,6 +30,10 @@ DATE = (
 )
 
 
+class DatesError(InputError):
+    """Some ids are dates, and nobody has said what to do with them."""
+
+
 def undated(
     sheet: Sheet, ids: np.ndarray, lines: ArrayLike, columns: ArrayLike, rule: str | None
 ) -> np.ndarray:
@@ -42,7 +46,7 @@ def undated(
     if rule is None:
         places = np.transpose(np.broadcast_arrays(lines, columns))
         where = " and ".join(sheet.place(*places[at]) for at in list(fits)[:3])
-        raise InputError(
+        raise DatesError(
             f"{sheet.name}, {where}: the ids {some(ids[list(fits)])} are dates, which Excel makes "
             f"of symbols such as SEPT2. Retype them as text, or set {option('excel_dates')} to "
             "'restore' or 'keep'."
