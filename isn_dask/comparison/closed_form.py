@@ -51,6 +51,7 @@ def closed_form(
     (m, n_edges), (n, p) = window.shape, nodes.shape
     visit = n_edges * (m * (window.blocks.cost + cost) / FLOP + 4 * n)
     least = min(nodes.flops(m + 1, True)) + p * ((30 * m + 20 * n) * m + 2 * n * n)
+    least += 3e4 * m * m * limit.threads  # the bounds, on one thread of this process
     memory = 8 * (m * m * (20 + 6 * limit.threads) + 2 * n * n * limit.threads + m * p)
     if visit < max(2 * least, LEAST_SECONDS / FLOP) or memory > limit.spare() or m < 3:
         return None, []

@@ -88,7 +88,9 @@ class Nodes:
 
     def total(self, terms: Any, flops: float, size: int) -> Reduced[Totals]:
         """Sum each (key, term) of `terms(panel, columns)`, `size` numbers in all."""
-        return self._run(partial(_of_panel, terms), cut(range(self.shape[1]), PANEL), flops, size)
+        p = self.shape[1]
+        width = min(PANEL, max(256, -(-p // budget().threads)))
+        return self._run(partial(_of_panel, terms), cut(range(p), width), flops, size)
 
     def flops(self, count: int, whole: bool) -> tuple[float, float]:
         """For `squared` of `count` vectors, by tiles of S and by moments of z."""

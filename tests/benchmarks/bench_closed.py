@@ -100,7 +100,7 @@ def cohorts():
     from tests.comparison.forcing import force
 
     logging.getLogger("isn_dask").setLevel(logging.ERROR)
-    errors, closed = {}, 0
+    errors, runs = {}, 0
     with pytest.MonkeyPatch.context() as patch:
         visited = force(patch, 512, 512)
         for path in sorted(SHARED.glob("cohorts/*/*.tsv.gz")):
@@ -111,22 +111,17 @@ def cohorts():
                     nets, options = isn.networks(table), {"metric": metric, "standardize": False}
                     visited.clear()
                     actual = isn.distances(nets, **options).values
-                    closed += sum(visited) < nets.sizes["edge"]
+                    runs += 1
+                    if sum(visited) >= nets.sizes["edge"]:  # it declined, for its digits' sake
+                        continue
                     exact = isn.distances(isn.networks(table, dtype="float64"), **options).values
-                    error = abs(actual - exact) / np.maximum(exact, 0.1)
+                    error = abs(actual - exact) / np.where(exact > 0, exact, 1)
                     errors[f"{path.parent.name}/{path.name}, {scale}, {metric}"] = error.max()
     worst = max(errors, key=errors.get)
-    work = f"{len(errors) // 4} real tables of up to {MOST_FEATURES:,} features"
-    ours = f"closed form in {closed} of {len(errors)} runs"
-    figure = f"{errors[worst]:.1e} at worst ({worst})"
-    row(
-        work,
-        ours,
-        "every edge in float64, relative to max(d, 0.1)",
-        figure,
-        "≤ 1e-4",
-        errors[worst] <= 1e-4,
-    )
+    work = f"{runs // 4} real tables of up to {MOST_FEATURES:,} features"
+    ours = f"closed form in {len(errors)} of {runs} runs"
+    figure = f"relative error {errors[worst]:.1e} at worst ({worst})"
+    row(work, ours, "every edge in float64", figure, "≤ 1e-4", errors[worst] <= 1e-4)
 
 
 PARTS = [genes, methylation, patients, gaps, cohorts]
