@@ -15,7 +15,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,7 +34,6 @@ from isn_dask.kernels.triangle import positions_of
 TOLERANCE = 1e-4  # of each distance, relative to it
 LEAST_SECONDS = 0.2  # edges that take less are visited, which is more exact
 ROUNDING = 2e-11  # a squared distance below this share of the products is no distance
-_ROUNDING_SHARE = 0.2  # of the tolerance
 
 
 def closed_form(
@@ -62,9 +61,9 @@ def closed_form(
         return None, []
     for dtype in (np.float32, np.float64):
         form = _Form(replace(nodes, dtype=dtype), first.total, shift, tolerance)
-        if not form.refine(saved):
+        if (outcome := form.refine(saved)) == "too dear":
             break
-        if form.keeps_digits():
+        if outcome == "done":
             spokes = [_Spokes(p, wild, hubs) for hubs in cut(wild, 16)]
             return Reduced(form.totals(), first.devices), spokes
     return None, []
@@ -137,8 +136,8 @@ class _Form:
         multiply, most = partial(times, matrix=self.first["zz"]), self.nodes.room // m**2
         values, axes = leading_eigenpairs(multiply, n, min(most, n // 8) + 1, tolerance=1e-6)
         values = values + 1e-6 * values[0]
-        allowed, to_distance = self._allowed(0.9 - _ROUNDING_SHARE)
-        errors = to_distance(cross.errors(cross.doubt))
+        allowed, to_distance = self._allowed()
+        errors = 1.3 * to_distance(cross.errors(cross.doubt))  # leaves some room for the rest
         missed = np.array([np.count_nonzero(errors * top > allowed) for top in values])
         kept = int(np.argmin(1.5 * m * m * np.arange(len(values)) + n * missed))
         cross.doubt *= values[kept]
@@ -149,14 +148,22 @@ class _Form:
                 np.fill_diagonal(scores, 0)
                 cross.middle += np.square(scores, dtype=np.float64)
 
-    def refine(self, flops: float) -> bool:
-        """Compute dear terms until no distance is in doubt. False if that takes over `flops`."""
+    def refine(self, flops: float) -> Literal["done", "too dear", "too rough"]:
+        """Compute dear terms until no distance is in doubt, within `flops`."""
+        # Sums of a few large terms and many tiny ones round one way, the more so in large cohorts.
+        epsilon = np.finfo(self.nodes.dtype).eps * (8 + self.nodes.shape[0] / 24)
+        terms = self.fourth, self.cross
         while True:
-            allowed, to_distance = self._allowed(1 - _ROUNDING_SHARE)
-            fourth, cross = (term.errors(term.doubt) for term in (self.fourth, self.cross))
-            missed = to_distance(fourth + cross) > allowed
-            if not missed.any():
-                return True
+            allowed, to_distance = self._allowed()
+            fourth, cross = (term.errors(term.doubt) for term in terms)
+            doubt = to_distance(fourth + cross)
+            size = sum(term.errors(term.middle - term.doubt) for term in terms)
+            rounding = to_distance(epsilon * (size + abs(_both_ways(self.rr))))
+            if not (rounding <= 0.7 * (allowed + 2 * self.tolerance * doubt)).all():
+                return "too rough"
+            allowed = np.maximum(allowed - rounding, 0.2 * allowed)
+            if not (missed := doubt > allowed).any():
+                return "done"
             # A yᵀSy costs as much as dozens of vᵀrv, so it gets most of what is allowed.
             own = np.diag(fourth.diagonal())
             dear = _both_ways(missed & (to_distance(fourth - own) > 0.6 * allowed))
@@ -166,16 +173,9 @@ class _Form:
             flops -= min(self.nodes.flops(len(few), False))
             flops -= 2 * len(many) * math.prod(self.nodes.shape)
             if flops < 0:
-                return False
+                return "too dear"
             self.fourth.settle(few, self.nodes.fourth_order(few))
             self.cross.settle(many, self.nodes.cross(many))
-
-    def keeps_digits(self) -> bool:
-        """Whether the parts are small enough beside the distances for their rounding to be lost."""
-        allowed, to_distance = self._allowed(_ROUNDING_SHARE, ROUNDING / 2)
-        size = sum(term.errors(term.middle) for term in (self.fourth, self.cross))
-        size += abs(_both_ways(self.rr))
-        return bool((to_distance(np.finfo(self.nodes.dtype).eps * size) <= allowed).all())
 
     def totals(self) -> Totals:
         """Sums over the edges, each of which the matrices hold twice."""
@@ -192,7 +192,7 @@ class _Form:
         half = dense.gain**2 / 2 * half - np.outer(shift, sums - count * shift / 2)
         return {"count": count, "products": _both_ways(half), "sums": sums - count * shift}
 
-    def _allowed(self, share: float, floor: float = 0) -> tuple[np.ndarray, Callable[..., Any]]:
+    def _allowed(self) -> tuple[np.ndarray, Callable[..., Any]]:
         """The error that each squared distance may have, and what errors of products add to it."""
         totals = self.totals()
         products, unit = totals["products"], np.ones(len(self.sums))
@@ -205,7 +205,7 @@ class _Form:
         apart = lengths[:, None] + lengths
         # An outlier's distances are long, but its errors must not swamp the others' products.
         squared = np.clip(apart - 2 * products, 0, 2 * np.sqrt(np.outer(lengths, lengths)))
-        allowed = 2 * share * self.tolerance * squared + floor * apart
+        allowed = 1.8 * self.tolerance * squared + ROUNDING / 2 * apart
         np.fill_diagonal(allowed, np.inf)
 
         def to_distance(errors: np.ndarray, other: float = 1) -> np.ndarray:

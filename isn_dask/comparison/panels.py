@@ -40,7 +40,14 @@ class Panel:
         rescalings(z, self._rows, of.dense.formula.gamma[self._rows], least, root, alpha)
         self.wild = (root == 0) & (of.weights[as_key(part)] > 0)
         self.kernels = kernels_on(uses_gpu(of.dense.device, of.card_bytes))
-        self.z, self.alpha, self.root = map(self.here, (z.T, alpha.T, root[None]))
+        self._z = z.astype(of.dtype, copy=False)
+        self.z, self.alpha, self.root = map(self.here, (self._z.T, alpha.T, root[None]))
+
+    def rotated(self) -> Any:
+        """z in another basis, with the same r. Sums over many tied values would round one way."""
+        from scipy.fft import dct
+
+        return self.here(dct(self._z, norm="ortho").T)
 
     @cached_property
     def b(self) -> Any:
@@ -154,7 +161,7 @@ def _of_panel(terms: Any, nodes: Nodes, part: range) -> Any:
 def _tile(vectors: Vectors, whole: bool, nodes: Nodes, bands: tuple[range, range]) -> Any:
     mirrored, left = bands[0] != bands[1], Panel(nodes, bands[0])
     right = Panel(nodes, bands[1]) if mirrored else left
-    tile = left.times(left.z.T, right.z.T if mirrored else None)
+    tile = left.times(left.rotated().T, right.rotated().T if mirrored else None)
     tile *= tile
     image = left.times(vectors(right), tile)
     if not whole:
@@ -167,7 +174,7 @@ def _tile(vectors: Vectors, whole: bool, nodes: Nodes, bands: tuple[range, range
 
 def _shifted(panel: Panel) -> Any:
     """z_i·z_(i+d) for each shift d. S is the Gram matrix of these, most of them counted twice."""
-    n, twice = len(panel.z), np.concatenate([panel.z, panel.z]).copy("C")
+    n, twice = len(panel.z), np.concatenate([panel.rotated()] * 2).copy("C")
     return (twice[:n] * twice[d : d + n] for d in range(n // 2 + 1))
 
 

@@ -1,5 +1,7 @@
 """The closed form, against float64 arithmetic on every edge."""
 
+from operator import attrgetter
+
 import dask
 import numpy as np
 import pandas as pd
@@ -8,7 +10,9 @@ from scipy.spatial.distance import pdist, squareform
 
 import isn_dask as isn
 from isn_dask.analysis.samples import extremes
+from isn_dask.comparison.panels import Nodes
 from isn_dask.comparison.products import centred_gram
+from isn_dask.estimation.origins import dense_formula
 from tests.comparison.forcing import watch
 from tests.oracle import leave_one_out
 
@@ -105,6 +109,18 @@ def test_missing_weights_of_a_lone_sample_and_equal_samples(visited, metric):
     np.testing.assert_allclose(actual, expected, rtol=1e-4)
     assert actual[10, 11] == 0
     assert actual.attrs["notes"] == expected.attrs["notes"] != []
+
+
+def test_tied_values_round_no_more_than_the_bound_assumes():
+    rng = np.random.default_rng(0)
+    x = rng.geometric(0.3, (450, 400)) * (rng.random((450, 400)) < 0.01)
+    dense = dense_formula(isn.networks(x).weight.data)
+    p = dense.values.shape[1]
+    rough, fine = (
+        Nodes(dense, np.arange(p), np.ones(p), 1e9, dtype).squared(attrgetter("alpha"), 450, False)
+        for dtype in (np.float32, np.float64)
+    )
+    np.testing.assert_allclose(rough, fine, rtol=np.finfo(np.float32).eps * (8 + 450 / 24))
 
 
 def test_components_and_extremes(visited):
