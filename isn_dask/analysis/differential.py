@@ -22,7 +22,7 @@ from isn_dask.errors import InputError
 from isn_dask.estimation.selection import check_fits, features_of
 from isn_dask.notes import note, recording, some
 from isn_dask.options import one_of, whole_number
-from isn_dask.schema import EDGE, FEATURE, NOTES, is_networks
+from isn_dask.schema import EDGE, FEATURE, NOTES, WEIGHT, is_networks
 
 SIGNIFICANCE = ("permutation", "limma")
 LEVELS = ("remove", "keep")
@@ -72,7 +72,7 @@ def differential_edges(
               `adjusted` with the best of all edges, which bounds the chance of even one false
               finding. `fdr` is the false discovery rate.
             - `limma`: `pvalue` is the textbook's, and `adjusted` by Benjamini-Hochberg. Weights
-              are heavy-tailed, so with a small group these give many false findings.
+              are heavy-tailed, so with a small group these can give false findings.
         permutations: How many shuffles. The smallest p-value is 1/(1 + permutations).
 
     Returns:
@@ -148,7 +148,14 @@ def differential_nodes(
         if gene_sets is not None:
             view = set_scores(view, gene_sets)
         elif is_networks(view):
-            view = strength(view, absolute=absolute)
+            nets, view = view, strength(view, absolute=absolute)
+            if (
+                levels == "remove" and view.isnull().any()
+            ):  # or more gaps would pass for less wiring
+                seen = strength(nets.assign(weight=nets[WEIGHT].notnull()))
+                view = view * view["degree"] / seen.where(seen > 0)
+        elif levels == "remove" and getattr(view, "name", None) in ("strength", "set_score"):
+            note("These scores are tested with the effects of level in them. Pass the networks.")
         values = table_of(view)
         if "degree" in values.coords:
             values = values.isel({FEATURE: np.flatnonzero(values["degree"].values)})
@@ -174,7 +181,7 @@ class _Test:
         whole_number("seed", self.seed, least=0)
 
     def networks(self, nets: xr.Dataset, data: Any, study: Study) -> tuple[xr.Dataset, Any]:
-        """The networks to test, and the limit with which their weights must be `tempered`."""
+        """The networks to test, and `Scan.limits` for their weights."""
         if self.levels == "keep":
             return nets, None
         if (source := source_of(nets, data)) is None:
@@ -188,10 +195,15 @@ class _Test:
                 f"A group needs {LEAST_GROUP} samples to have correlations, but {some(small)} has "
                 'fewer. Name the others in `groups` (--groups), or use `levels="keep"`.'
             )
+        if (
+            nets.attrs.get("method", "lioness") != "lioness"
+            or nets.attrs.get("background") == "reference"
+        ):
+            note("Rewiring is tested on LIONESS networks of the compared samples' measurements.")
         source, values = levelled(source, source.values(study.samples), study.outcome)
         measure = source.choice.measure
-        stretched = measure and measure.is_correlation and study.design.pairs is None
-        return source.networks(values, study.samples), np.array(1) if stretched else None
+        limit = np.array(1) if measure and measure.is_correlation else None
+        return source.networks(values, study.samples), limit
 
     def run(self, values: xr.DataArray, study: Study, limits: np.ndarray | None) -> pd.DataFrame:
         """The best columns by position, with what describes the whole test as attributes."""
@@ -200,20 +212,13 @@ class _Test:
         scan = Scan(design, study.outcome, n_columns, size, self._draws(design), limits)
         tests, base = scan.run(array, str(values.dims[1]), all_found=self.top == "auto")
         found = effects(array, tests.index.append(base.index), study)
-        statistic = "F" if len(design.contrasts) > 1 else "t"
-        statistic = "z" if "z" in found and scan.draws is None else statistic
-        for part in (tests, base):
-            part["t"] **= 2 if statistic == "F" else 1
-        about = study.about | tests.attrs | {"statistic": statistic}
-        about["significance"] = self.significance
+        found = found.drop(columns=scan.statistic, errors="ignore")
+        table = found.iloc[: len(tests), :1].join(tests).join(found.iloc[:, 1:])
+        table.attrs = study.about | tests.attrs | {"significance": self.significance}
         if scan.draws is not None:
-            about |= {"permutations": self.permutations, "seed": self.seed}
-        about["base"] = tuple(found.iloc[len(tests) :, 0].tolist()), tuple(base["t"].tolist())
-        found = found[: len(tests)].drop(columns=statistic, errors="ignore")
-        first = 2 if "z" in found else 1
-        parts = found.iloc[:, :first], tests.rename(columns={"t": statistic}), found.iloc[:, first:]
-        table = pd.concat(parts, axis=1)
-        table.attrs = about
+            table.attrs |= {"permutations": self.permutations, "seed": self.seed}
+        others = found.iloc[len(tests) :, 0], base[scan.statistic]
+        table.attrs["base"] = tuple(tuple(own.tolist()) for own in others)
         return table
 
     def _draws(self, design: Design) -> Draws | None:

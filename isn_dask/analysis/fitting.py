@@ -10,6 +10,7 @@ column without gaps. That rises with F, and in such a column is just √S times 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Draws:
     rough: np.ndarray
 
 
-Tiles = Iterator[tuple[slice, slice | np.ndarray, np.ndarray]]
+Tiles = Iterator[tuple[Any, np.ndarray, np.ndarray]]
 
 
 def rho_of(sizes: np.ndarray, design: Design, prior: Prior) -> np.ndarray:
@@ -171,7 +172,7 @@ class _Gaps:
         ]
 
     def along(
-        self, draws: np.ndarray, terms: list[np.ndarray], columns: slice = slice(0, None)
+        self, draws: np.ndarray, terms: list[np.ndarray], columns: Any = slice(0, None)
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """With x what a column's gaps and earlier terms leave of a contrast: x·y/|x|, 1/|x|."""
         explained: list[np.ndarray] = []

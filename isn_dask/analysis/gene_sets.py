@@ -11,7 +11,7 @@ from scipy import sparse
 from isn_dask.analysis.inputs import floats, infinite_weights, samples_of, table_of
 from isn_dask.blocks.lazy import from_blocks
 from isn_dask.blocks.matrices import cut
-from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
+from isn_dask.blocks.reduce import Piece, Totals, add_totals, reduce_columns
 from isn_dask.errors import InputError
 from isn_dask.estimation.origins import Dense, dense_formula
 from isn_dask.estimation.selection import SLAB, check_fits, features_of, fetch, is_dense
@@ -49,10 +49,7 @@ def set_scores(view: Any, gene_sets: Any, *, min_size: int = 2) -> xr.DataArray:
             _report_left_out(names, edges > 0, "no edge in these networks")
             names, scores, members = names[edges > 0], scores[:, edges > 0], members[:, edges > 0]
         else:
-            used = np.unique(members.indices)
-            add = partial(_add_values, members[used].tocsr())
-            sums = reduce_columns(table.data[:, used], add, label="Scoring sets").total
-            scores = _ratio(sums["weights"], sums["seen"]) + _ratio(sums["level"], sums["known"])
+            scores = _mean_values(*_used(table.data, members))
     coords = {SAMPLE: samples_of(table), FEATURE: names, "size": (FEATURE, np.diff(members.indptr))}
     attrs = {NOTES: [*getattr(view, "attrs", {}).get(NOTES, ()), *notes]}
     return xr.DataArray(scores, coords, (SAMPLE, FEATURE), "set_score", attrs)
@@ -146,14 +143,30 @@ def _report_left_out(names: pd.Index, kept: np.ndarray, reason: str) -> None:
         note(f"Left out {counted((~kept).sum(), SET)} with {reason}: {some(names[~kept])}.")
 
 
+def _used(table: Any, members: Any) -> tuple[np.ndarray, Any]:
+    """The columns that belong to a set, in memory, and their rows of `members`."""
+    used = np.unique(members.indices)
+    check_fits("Holding the sets' members", 40 * len(table) * len(used))
+    return fetch(table[:, used])[0].astype(np.float64), members[used].tocsc()
+
+
+def _mean_values(values: np.ndarray, members: Any) -> np.ndarray:
+    if np.isinf(values).any():
+        raise infinite_weights()
+    level = pd.DataFrame(values).mean().to_numpy()
+    means = (
+        _ratio(np.nan_to_num(x) @ members, ~np.isnan(x) @ members) for x in (values - level, level)
+    )
+    return np.add(*means)
+
+
 def _mean_weights(nets: xr.Dataset, weights: Any, members: Any) -> tuple[np.ndarray, np.ndarray]:
     """The scores, and how many edges each set has."""
     dense = dense_formula(weights) if is_dense(nets) else None
     if dense is None:
         return _from_edges(nets, weights, members)
-    (values,) = fetch(from_blocks(dense.values)[:, (used := np.unique(members.indices))])
     edges = np.diff(members.indptr) * (np.diff(members.indptr) - 1) // 2
-    scores = _ratio(_closed_sums(dense, values, members[used].tocsc()), edges)
+    scores = _ratio(_closed_sums(dense, *_used(from_blocks(dense.values), members)), edges)
     scores = dense.gain * (scores - dense.shift)
     rows, sets = map(np.unique, np.nonzero(np.isnan(scores) & (edges > 0)))
     if len(rows):
@@ -180,15 +193,12 @@ def _from_edges(nets: xr.Dataset, weights: Any, members: Any) -> tuple[np.ndarra
     members, ends = members.tocsr(), [nets[SOURCE].data, nets[TARGET].data]
     if is_dense(nets):
         check_fits("Listing the edges within the sets", 24 * (members.sum(axis=0) ** 2).sum())
-        pairs = sparse.triu(members @ members.T, 1).coords
-        inside = np.sort(positions_of(*np.array(pairs, np.int64), members.shape[0]))
+        source, target = np.array(sparse.triu(members @ members.T, 1).coords, np.int64)
+        inside = np.sort(positions_of(source, target, members.shape[0]))
     else:
-        parts = (
-            fetch(*(end[s.start : s.stop] for end in ends)) for s in cut(range(len(ends[0])), SLAB)
-        )
-        inside = np.flatnonzero(
-            np.concatenate([_within(members, *p).sum(axis=1) > 0 for p in parts])
-        )
+        source, target = fetch(*ends)
+        slabs = zip(cut(source, SLAB // 16), cut(target, SLAB // 16), strict=True)
+        inside = np.flatnonzero(np.concatenate([_within(members, *s).sum(axis=1) for s in slabs]))
     if not len(inside):
         return np.empty((len(weights), members.shape[1])), np.zeros(members.shape[1])
     sums = reduce_columns(
@@ -208,26 +218,12 @@ def _within(members: Any, source: np.ndarray, target: np.ndarray) -> Any:
 
 
 def _add_weights(members: Any, totals: Totals, piece: Piece) -> None:
-    within = _within(members, *piece.along)
-    _add_sums(totals, floats(piece.values), within, edges=within.sum(axis=0))
-
-
-def _add_values(members: Any, totals: Totals, piece: Piece) -> None:
-    values, within = floats(piece.values), members[np.asarray(piece.columns)]
-    level = _ratio(np.nansum(values, 0, np.float64), (~np.isnan(values)).sum(axis=0))
-    if np.isinf(values).any():
-        raise infinite_weights()
-    known = ~np.isnan(level) @ within
-    _add_sums(totals, values - level, within, level=np.nan_to_num(level) @ within, known=known)
-
-
-def _add_sums(totals: Totals, values: np.ndarray, within: Any, **others: np.ndarray) -> None:
-    seen = within.sum(axis=0)
+    values, within = floats(piece.values), _within(members, *piece.along)
+    edges = seen = within.sum(axis=0)
     if (gaps := np.isnan(values)).any():
         values[gaps], seen = 0, ~gaps @ within
-    for name, sums in {"weights": values @ within, "seen": seen, **others}.items():
-        totals[name] = totals.get(name, 0) + sums
+    totals |= add_totals(totals, {"weights": values @ within, "seen": seen, "edges": edges})
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+def _ratio(above: Any, below: np.ndarray) -> np.ndarray:
     return above / np.where(below > 0, below, np.nan)

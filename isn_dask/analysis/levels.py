@@ -48,33 +48,6 @@ def own_correlations(source: Source, values: np.ndarray, groups: Any) -> np.ndar
     return found
 
 
-def tempered(weights: np.ndarray, contrasts: np.ndarray, limit: np.ndarray) -> np.ndarray:
-    """Weights of correlations within ±`limit`, on a scale at which shuffling them is fair.
-
-    Giving a small group the cohort's spread stretches its weights whenever its correlation f falls
-    short of the cohort's r by chance, and shuffled groups get no such stretch. So each weight's
-    distance from r is divided by 1 + ½·r·(r − f)/(1 − r²), which to first order turns f − r into
-    a difference of Fisher's z.
-    """
-    r, gaps = weights.mean(axis=0), None
-    seen = np.full(len(r), len(weights), weights.dtype)
-    if np.isnan(r).any():
-        gaps = np.isnan(weights)
-        seen, weights = np.maximum(seen - gaps.sum(axis=0), 1), np.where(gaps, 0, weights)
-        r = (weights.sum(axis=0) / seen).astype(weights.dtype)
-    away, contrasts = weights - r, contrasts.astype(weights.dtype)
-    if gaps is not None:
-        away[gaps] = 0
-    gain = -0.5 * r / np.maximum(limit**2 - r**2, 1e-6) * len(weights) / seen
-    stretch = np.einsum("qi,qe->ie", contrasts, (contrasts @ away * gain).astype(weights.dtype))
-    stretch += 1
-    away /= np.maximum(stretch, 0.5, out=stretch)
-    away += r
-    if gaps is not None:
-        away[gaps] = np.nan
-    return away
-
-
 def _standardised(values: np.ndarray, level: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """Residuals divided by a log-linear fit of their spread, back at each column's mean and scale.
 

@@ -12,12 +12,12 @@ from isn_dask.analysis.effects import cox_scores
 from isn_dask.analysis.false_discoveries import ALPHA, STEP, Census, Null, Tail
 from isn_dask.analysis.fitting import TIE, Draws, Fit, rho_of
 from isn_dask.analysis.inputs import floats
-from isn_dask.analysis.levels import tempered
 from isn_dask.analysis.moderation import Prior, add_variances, estimate
 from isn_dask.analysis.ranking import Thinned, Top
 from isn_dask.blocks.matrices import as_array, as_key
 from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
 from isn_dask.errors import InputError
+from isn_dask.kernels.columns import temper
 from isn_dask.notes import counted, note
 
 MOST_FOUND = 10**6  # rows that are returned unasked
@@ -34,9 +34,16 @@ class Scan:
     n_columns: int
     size: int  # how many of the best columns to keep
     draws: Draws | None
-    limits: np.ndarray | None  # for `tempered`: one for all columns, or one for each
+    limits: np.ndarray | None  # with levels removed: what a correlation of 1 gives, by column
     prior: Prior = _UNKNOWN
     floor: float = 0  # smaller statistics are passed over
+
+    @property
+    def statistic(self) -> str:
+        """What ranks the columns. Shuffling Cox's z is dear, so the t of its score stands in."""
+        if self.outcome.survival is not None and self.draws is None:
+            return "z"
+        return "F" if len(self.design.contrasts) > 1 else "t"
 
     def run(self, array: Any, kind: str, *, all_found: bool) -> tuple[pd.DataFrame, ...]:
         """The best columns by position, and a thin sample of the others.
@@ -53,21 +60,26 @@ class Scan:
         if tested < self.n_columns:
             untested = counted(self.n_columns - tested, kind)
             note(f"Could not test {untested}: their missing values leave nothing to compare.")
-        tails, (sizes, dfs, counts) = self._tails(totals), totals["census"].table()
-        best, least = totals["top"], tails.get("fdr", tails["adjusted"])
-        floor = sizes[least(sizes, dfs) <= ALPHA].min(initial=np.inf) - STEP
-        if all_found and (found := counts[sizes >= floor].sum()) > self.size:
-            best = replace(self, size=min(found, MOST_FOUND), floor=floor)._tests(array)["top"]
-            if found > MOST_FOUND:
+        tails, table = self._tails(totals), totals["top"].table()
+        if all_found and tested > self.size:
+            sizes, dfs, counts = totals["census"].table()
+            significant = tails.get("fdr", tails["adjusted"])(sizes, dfs) <= ALPHA
+            floor = sizes[significant].min(initial=np.inf) - STEP
+            if (found := counts[sizes >= floor].sum()) > MOST_FOUND:
                 note(f"Kept {MOST_FOUND:,} of about {found:,} significant rows; see `top`.")
-        table = best.table()
+            if found > self.size:
+                again = replace(self, size=min(found, MOST_FOUND), floor=floor)
+                table = again._tests(array)["top"].table()
         sizes, dfs = abs(table["t"].to_numpy()), table.pop("df").to_numpy()
         table = table.assign(**{name: tail(sizes, dfs) for name, tail in tails.items()})
         if self.draws is not None:
             table.insert(1, "pvalue", (1 + table.pop("reached")) / (1 + len(self.draws.exact)))
             table["adjusted"] = np.maximum(table["adjusted"], table["pvalue"])
         table.attrs = {"n_tested": tested, "prior_df": prior.df, "prior_variance": prior.variance}
-        return table, totals["base"].table().drop(table.index, errors="ignore")
+        base = totals["base"].table().drop(table.index, errors="ignore")
+        for own in (table, base):
+            own.insert(0, self.statistic, own.pop("t") ** (2 if self.statistic == "F" else 1))
+        return table, base
 
     def _tests(self, array: Any) -> Totals:
         products = 0 if self.draws is None else np.prod(self.draws.exact.shape[:2])
@@ -81,10 +93,19 @@ class Scan:
         ).total
 
     def _values(self, piece: Piece) -> np.ndarray:
-        if self.limits is None:
-            return floats(piece.values)
-        limits = self.limits[as_key(piece.columns)] if self.limits.ndim else self.limits
-        return tempered(floats(piece.values), self.design.contrasts, limits)
+        """The piece, on a scale at which shuffling weights of levelled measurements is fair.
+
+        Giving a small group the cohort's spread stretches its weights whenever its correlation
+        falls short of the cohort's by chance, and shuffled groups get no such stretch. To first
+        order, `temper` turns a difference of correlations into one of Fisher's z, on which scale
+        all edges also vary alike, as their shared prior assumes.
+        """
+        values = floats(piece.values)
+        if self.limits is not None:
+            limits = np.broadcast_to(self.limits, self.n_columns)[as_key(piece.columns)]
+            contrasts = self.design.contrasts if self.design.pairs is None else np.empty((0, 0))
+            temper(values, contrasts, limits.astype(np.float64))
+        return values
 
     def _add_variances(self, totals: Totals, piece: Piece) -> None:
         fit = Fit(self.design, self._values(piece))
@@ -93,17 +114,13 @@ class Scan:
     def _add_tests(self, totals: Totals, piece: Piece) -> None:
         values, columns = self._values(piece), as_array(piece.columns)
         fit = Fit(self.design, values)
-        by_cox = self.draws is None and self.outcome.survival is not None
-        t = cox_scores(self.outcome, values)["z"] if by_cox else fit.t(self.prior)
-        if self.limits is not None and not by_cox:  # shuffles pay nothing for the fitted levels
+        t = cox_scores(self.outcome, values)["z"] if self.statistic == "z" else fit.t(self.prior)
+        if self.limits is not None and self.statistic != "z":  # shuffles fit no levels
             t *= (1 - len(self.outcome.shape) / len(values)) ** 0.5
         if self.floor > 0:
             kept = abs(t) >= self.floor
-            fit, t, columns = (
-                Fit(self.design, values.compress(kept, axis=1)),
-                t[kept],
-                columns[kept],
-            )
+            t, columns = t[kept], columns[kept]
+            fit = Fit(self.design, values.compress(kept, axis=1))
         sizes, found = abs(t), {"t": t, "df": fit.df}
         totals["tested"] = totals.get("tested", 0) + np.count_nonzero(~np.isnan(t))
         totals.setdefault("census", Census(self.n_columns)).add(sizes, fit.df)
@@ -140,7 +157,7 @@ class Scan:
         from scipy.special import chdtrc, fdtrc
 
         q = len(self.design.contrasts)
-        if self.outcome.survival is not None or (q > 1 and np.isinf(self.prior.df)):
+        if self.statistic == "z" or (q > 1 and np.isinf(self.prior.df)):
             return chdtrc(q, q * sizes**2)
         return fdtrc(q, self.prior.total_df(df) if q == 1 else df + self.prior.df, sizes**2)
 

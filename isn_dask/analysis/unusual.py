@@ -22,7 +22,8 @@ from isn_dask.schema import NOTES, SOURCE, TARGET, WEIGHT
 
 _USUAL_TOP = 100
 _MOST_FOUND = 100_000  # significant edges that are returned unasked
-_TRUSTED = 100  # edges from which a sample's own scale counts for half
+_FORGIVEN = 2.5  # the most that a sample is scaled by; straying further is itself unusual
+_TRUSTED = 30  # edges from which a sample's own scale counts for half
 
 
 def unusual_edges(
@@ -64,7 +65,9 @@ def unusual_edges(
         )
     typical = (sums["roots"] / np.maximum(counts, 1)) ** 2
     relative = np.where(typical > 0, typical / np.median(typical[counts > 0]), 1)
-    scales = relative[:, None] ** (counts / (counts + _TRUSTED))[:, None]
+    scales = (
+        relative.clip(1 / _FORGIVEN, _FORGIVEN)[:, None] ** (counts / (counts + _TRUSTED))[:, None]
+    )
     totals = visit(partial(_add_scores, row, others, scales, max(size, _MOST_FOUND))).total
     table, null = totals["top"].table(), totals["null"]
     sizes = abs(table["standard"].to_numpy())

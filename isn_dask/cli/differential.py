@@ -51,7 +51,7 @@ _top = partial(click.option, "--top", type=click.IntRange(1), metavar="N")
     default="permutation",
     type=click.Choice(["permutation", "limma"]),
     help="Shuffles, with the family-wise error and the false discovery rate; or the textbook's p "
-    "with Benjamini-Hochberg, which gives false findings when a group is small.",
+    "with Benjamini-Hochberg, which can give false findings when a group is small.",
 )
 @click.option("--permutations", default=999, type=click.IntRange(1), metavar="N", help="Shuffles.")
 @click.option("--seed", default=0, type=click.IntRange(0), metavar="N", help="For the shuffles.")
@@ -124,11 +124,12 @@ def set_scores(path: str, gene_sets: str, table: Any) -> Any:
 @click.command(context_settings={"show_default": True})
 @table_command(takes="TABLE")
 @_gene_sets(required=True, help="The sets: GMT, or a table.")
+@click.option("--id-column", default="feature", metavar="NAME", help="The column of features.")
 @click.option("--column", default="t", metavar="NAME", help="The column of scores.")
 @click.option("--at-most", type=float, metavar="X", help="Count the scores up to X, and rank none.")
-def enrichment(path: str, gene_sets: str, column: str, at_most: float | None) -> Any:
+def enrichment(path: str, gene_sets: str, at_most: float | None, **columns: Any) -> Any:
     """Test gene sets on a TABLE with a row for each feature, such as `differential` writes."""
-    scores = _numbers(isn.read_labels(path, column=column), "")
+    scores = _numbers(isn.read_labels(path, **columns), "")
     chosen = scores if at_most is None else scores <= at_most
     return isn.enrichment(chosen, _read_sets(gene_sets, scores.index))
 
@@ -181,9 +182,15 @@ def _read_sets(path: str | None, features: Any) -> Any:
 
 
 def _draw_best(view: Any, row: Any, options: dict[str, Any], ax: Any) -> None:
+    import pandas as pd
+
+    from isn_dask.analysis.sources import source_of
+
     if "source" in row:
-        values = isn.edge_weights(view, row["source"], row["target"])
-        values.name = f"Weight of {row['source']}–{row['target']}"
+        edge = isn.select(view, edges=(row["source"], row["target"]))
+        values: Any = isn.edge_weights(edge, row["source"], row["target"])
+        if (source := source_of(edge, options["data"])) and source.sets is None:
+            values = pd.DataFrame(source.values(source.samples), source.samples, source.features)
     else:
         if options["gene_sets"] is not None:
             view = isn.set_scores(view, options["gene_sets"])

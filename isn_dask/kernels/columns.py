@@ -175,9 +175,47 @@ def to_unit_length(products: np.ndarray, squares: np.ndarray, least: float) -> N
 @kernel
 def count_sizes(null: np.ndarray, steps: float, counts: np.ndarray) -> None:
     """Count each |value| in bins of 1/`steps`, of which the last has no end."""
-    for row in null:
-        for value in row:
-            counts[np.uint32(min(abs(value) * steps, len(counts) - 1))] += 1
+    bins, last = np.empty(null.shape[1], np.uint32), np.float32(len(counts) - 1)
+    for b in range(len(null)):
+        for e in range(len(bins)):
+            bins[e] = np.int32(min(abs(null[b, e]) * np.float32(steps), last))
+        for at in bins:
+            counts[at] += 1
+
+
+@kernel
+def temper(values: np.ndarray, contrasts: np.ndarray, limits: np.ndarray) -> None:
+    """Turn each value w into (w − r)/(1 − r·(r + f)/(2·limit²)). NaN stays.
+
+    r is its column's mean, and f its fitted value on the orthonormal `contrasts`. Bounds keep the
+    divisor away from 0.
+    """
+    (n, width), one = values.shape, values.dtype.type(1)
+    r, count, stretch = np.zeros((3, width), values.dtype)
+    along = np.zeros((len(contrasts), width), values.dtype)
+    for i in range(n):
+        for e in range(width):
+            seen = values[i, e] == values[i, e]
+            r[e] += values[i, e] if seen else one - one
+            count[e] += one if seen else one - one
+    r /= count
+    for i in range(n):
+        for a in range(len(along)):
+            x = values.dtype.type(contrasts[a, i])
+            for e in range(width):
+                away = values[i, e] - r[e]
+                along[a, e] += x * away if away == away else one - one
+    along *= -0.5 * r / limits**2 * n / count
+    usual = np.maximum(1 - (r / limits) ** 2, 0.01).astype(values.dtype)
+    for i in range(n):
+        for e in range(width):
+            stretch[e] = usual[e]
+        for a in range(len(along)):
+            x = values.dtype.type(contrasts[a, i])
+            for e in range(width):
+                stretch[e] += x * along[a, e]
+        for e in range(width):
+            values[i, e] = (values[i, e] - r[e]) / max(stretch[e], usual[e] / (one + one))
 
 
 def tally(null: np.ndarray, observed: np.ndarray, reached: np.ndarray) -> np.ndarray:

@@ -86,7 +86,12 @@ def volcano(
         (found & (change >= 0), style.POSITIVE, "^", "differs" if statistic == "F" else "higher"),
     ):
         if chosen.any():
-            look = {"c": color, "ms": 4, "mew": 0, "rasterized": len(tests) > style.MANY_POINTS}
+            look: Any = {
+                "c": color,
+                "ms": 4,
+                "mew": 0,
+                "rasterized": len(tests) > style.MANY_POINTS,
+            }
             (dots,) = ax.plot(change[chosen], height[chosen], marker, **look)
             entries.append((dots, f"{caption} ({chosen.sum():,})"))
     others, heights = tests.attrs.get("base", ((), ()))
@@ -191,7 +196,7 @@ def by_group(values: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
     for place, group in enumerate(groups):
         own = table[group.members].astype(float)
         y = own.iloc[:, -1]
-        x = own.iloc[:, 0] if is_pair else place + 0.5 * (np.arange(len(y)) * 0.618 % 1 - 0.5)
+        x: Any = own.iloc[:, 0] if is_pair else place + 0.5 * (np.arange(len(y)) * 0.618 % 1 - 0.5)
         (dots,) = ax.plot(x, y, group.marker, c=group.color, ms=3.5, mew=0, alpha=0.6)
         caption = group.caption
         if not is_pair:
@@ -254,7 +259,9 @@ def _places(ends: np.ndarray, n_nodes: int) -> np.ndarray:
 
 def _draw_nodes(ax: Axes, places: np.ndarray, nodes: Any, degrees: np.ndarray) -> None:
     areas = 10 + 150 * (degrees - 1) / max(degrees.max(), 10)
-    ax.scatter(*places.T, areas, "#333333", edgecolors="white", linewidths=0.5, zorder=3)
+    ax.scatter(
+        places[:, 0], places[:, 1], areas, "#333333", edgecolors="white", linewidths=0.5, zorder=3
+    )
     ax.margins(0.08)
     named: list[int] = []
     room = np.ptp(places, axis=0) * (0.085, 0.035)  # that a name takes; hubs get theirs first

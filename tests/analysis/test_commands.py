@@ -12,7 +12,7 @@ from tests.analysis.forms import labels_of, table
 
 VALUES = table().rename(columns={"g0": "=1+1"})
 NETS = isn.networks(VALUES)
-SCORES = pd.DataFrame({"t": VALUES.iloc[0], "other": VALUES.iloc[1]})
+SCORES = pd.DataFrame({"t": VALUES.iloc[0], "other": VALUES.iloc[1], "samples": 24})
 SETS = {"a": ["g1", "g2", "g3", "g4"], "b": ["g4", "g7", "g8"]}
 SHEET = pd.DataFrame({"group": labels_of(NETS), "site": labels_of(NETS, 3)}).rename_axis("sample")
 SHEET["age"], SHEET["couple"] = np.arange(24) ** 2 % 17, np.arange(24) // 2
@@ -109,8 +109,8 @@ def test_command_prints_what_the_function_returns(run, line):
         if column.dtype.kind in "fi":
             np.testing.assert_allclose(printed[name], column, rtol=1e-6, atol=1e-7)
         else:
-            safe = column.astype(object).fillna("").replace("=1+1", "'=1+1")
-            assert list(printed[name].fillna("")) == list(safe)
+            safe = ["'=1+1" if x == "=1+1" else "" if pd.isna(x) else x for x in column]
+            assert list(printed[name].fillna("")) == safe
 
 
 @pytest.mark.parametrize(

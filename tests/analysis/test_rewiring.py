@@ -139,6 +139,15 @@ def test_nodes_and_sets_are_tested_on_wiring_alone():
     assert found.query("adjusted <= 0.05").feature.tolist() == ["with"]
 
 
+def test_more_gaps_in_one_group_are_no_loss_of_strength():
+    data = table(200, 30)
+    labels = np.arange(200) % 2
+    gaps = np.random.default_rng(0).random(data.shape) < 0.7 * labels[:, None]
+    nets = isn.networks(data.mask(gaps))
+    assert isn.differential_nodes(nets, labels, levels="keep").adjusted[0] <= 0.05
+    assert isn.differential_nodes(nets, labels).adjusted[0] > 0.05
+
+
 def test_markers_say_whether_level_or_wiring_sets_them_apart():
     data = wired()
     data.loc[LABELS, ["g6", "g7"]] += 9
@@ -164,7 +173,9 @@ def test_unusual_edges_equal_a_plain_calculation(small_pieces):
     weights = isn.to_frame(nets).set_index(["sample", "source", "target"]).weight.unstack([1, 2])
     scores = (weights - weights.mean()) / weights.std()
     typical, count = (abs(scores) ** 0.5).mean(axis=1) ** 2, scores.count(axis=1)
-    scores = scores.div((typical / typical.median()) ** (count / (count + 100)), axis=0)
+    scores = scores.div(
+        (typical / typical.median()).clip(0.4, 2.5) ** (count / (count + 30)), axis=0
+    )
     scores = (scores - scores.mean()) / scores.std()
     own = scores.loc["s07"][list(zip(found.source, found.target, strict=True))].to_numpy()
     others = abs(scores.drop("s07"))
@@ -187,6 +198,11 @@ def test_unusual_edges_meet_at_the_gene_that_broke_away(monkeypatch):
         isn.unusual_edges(alone.compute())
     with pytest.raises(isn.InputError, match="whole cohort"):
         isn.unusual_edges(isn.networks(data, samples=["s07"]))
+
+
+def test_a_sample_unlike_the_whole_reference_has_findings():
+    nets = isn.networks(4 * table(1, 40, seed=1), reference=table(40, 40))
+    assert (isn.unusual_edges(nets).adjusted <= 0.05).sum() > 10
 
 
 @pytest.mark.parametrize("method", ["lioness", "sweet", "bonobo"])

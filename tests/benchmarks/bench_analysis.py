@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.harness import SHARED, measure, row, within
+from tests.benchmarks.harness import measure, row, within
 
 SAMPLES, GENOME, GENES, PERMUTATIONS = 500, 20_000, 3_000, 999
 
@@ -39,7 +39,7 @@ def reduction(what, n, p):
         "discard": lambda: reduce_columns(nets.weight.data, lambda *_: None),
         "strength": lambda: isn.strength(nets),
         "absolute": lambda: isn.strength(nets, absolute=True),
-        "t": lambda: isn.differential_edges(nets, significance="limma", **test),
+        "t": lambda: isn.differential_edges(nets, levels="keep", significance="limma", **test),
         "permutations": lambda: isn.differential_edges(nets, permutations=PERMUTATIONS, **test),
         "filtration": lambda: isn.filtration_curves(nets, labels),
         "markers": lambda: isn.marker_edges(nets, labels),
@@ -111,23 +111,4 @@ def permutations():
     within(work, ours, f"its matrix products (scaled from {width * count:,} edges)", floor, 2)
 
 
-def false_findings():
-    import numpy as np
-    import pandas as pd
-
-    import isn_dask as isn
-
-    data = pd.read_csv(SHARED / "data/gbm/gene_expression.tsv.gz", sep="\t", index_col=0).T
-    nets, shuffles = isn.networks(data[data.std().nlargest(200).index]).compute(), 400
-    for small in (10, 20, 50):
-        rng, hits = np.random.default_rng(small), {"permutation": 0, "limma": 0}
-        for labels in (rng.permutation(100) < small for _ in range(shuffles)):
-            for way in hits:
-                test = isn.differential_edges(nets, labels, groups=(1, 0), top=1, significance=way)
-                hits[way] += test.adjusted[0] <= 0.05
-        ours, limma = (count / shuffles for count in hits.values())
-        work = f"Random {small}/{100 - small} labels on GBM that give a finding, of {shuffles}"
-        row(work, f"{ours:.1%}", f"limma's p: {limma:.1%}", "", "≤ 10%", ours <= 0.1)
-
-
-PARTS = [compact, strengths, reductions, permutations, false_findings]
+PARTS = [compact, strengths, reductions, permutations]

@@ -36,7 +36,7 @@ COMMANDS = {
     "markers": (f"markers {{store}} {LABELS}", "marker_edges"),
     "filtration": (f"filtration {{store}} {LABELS}", "filtration_curves"),
     "differential": (
-        f"differential {{store}} {LABELS} --permutations {bench_shapes.PERMUTATIONS}",
+        f"differential {{store}} {LABELS} --levels keep --permutations {bench_shapes.PERMUTATIONS}",
         f"differential_edges, {bench_shapes.PERMUTATIONS} shuffles",
     ),
     "demo": ("demo -o {out}-demo --overwrite", None),

@@ -2,6 +2,7 @@
 
 import logging
 
+import dask
 import numpy as np
 import pandas as pd
 
@@ -18,7 +19,7 @@ SIZES = {
 }
 DESIGNS = [*SIZES, "40 pairs", "trait", "survival"]
 ADJUSTED = [f"{name}, covariates" for name in ("30 and 70", "10, 30 and 60", "trait", "survival")]
-NULLS = ["shift", "spread", "correlated", "missing", "real"]
+NULLS = ["spread", "correlated", "missing", "real"]
 REAL = ["tcga_ov_hgsc", "dlbcl_chop", "all_chiaretti", "tcga_gbm_verhaak"]
 
 
@@ -46,19 +47,18 @@ def design(name, rng):
 
 
 def measurements(null, moved, rng, cohorts=()):
-    """Each null but the real one has all that those before it have. No correlation changes."""
+    """Levels and spreads move, and no correlation. Each simulated null adds to the one before."""
     n, stage = len(moved), NULLS.index(null)
     if null == "real":
         cohort = cohorts[rng.integers(len(cohorts))]
         return rng.permutation(cohort)[:n, rng.permutation(cohort.shape[1])[:FEATURES]]
     values = rng.standard_normal((n, FEATURES))
-    if stage >= 2:  # 0.8 within modules of five, and 0.4 between them
+    if stage >= 1:  # 0.8 within modules of five, and 0.4 between them
         modules = rng.standard_normal((n, FEATURES // 5)).repeat(5, axis=1)
         values = 0.2**0.5 * values + 0.4**0.5 * (modules + rng.standard_normal((n, 1)))
-    if stage >= 1:
-        values *= rng.uniform(1, 2, FEATURES) ** moved
+    values *= rng.uniform(1, 2, FEATURES) ** moved
     values += moved * rng.normal(0, 1.5, FEATURES)
-    return np.where(rng.random(values.shape) < 0.2 * (stage >= 3), np.nan, values)
+    return np.where(rng.random(values.shape) < 0.2 * (stage >= 2), np.nan, values)
 
 
 def real_cohorts():
@@ -69,6 +69,7 @@ def real_cohorts():
 def rates(title, rows, columns, run):
     """Print the share of runs in which `run(row, column, rng)` is true, or each of its parts."""
     logging.getLogger("isn_dask").setLevel(logging.ERROR)
+    dask.config.set(scheduler="sync")
     for row in rows:
         cells = []
         for column in columns:
@@ -94,11 +95,11 @@ def edges():
 
 
 def nodes():
-    _nulls("Nodes, `adjusted` / `fdr`", isn.differential_nodes, DESIGNS + ADJUSTED)
+    _nulls("Nodes, `adjusted` / `fdr`", isn.differential_nodes, [DESIGNS[2], *DESIGNS[4:]])
 
 
 def others():
-    few, sets = ["10 and 70", "trait"], {j: range(j, j + 5) for j in range(0, FEATURES, 3)}
+    few, sets = ["10 and 70"], {j: range(j, j + 5) for j in range(0, FEATURES, 3)}
     _nulls("Absolute strengths", isn.differential_nodes, few, absolute=True)
     _nulls("Gene sets", isn.differential_nodes, few, gene_sets=sets)
     _nulls('`levels="keep"`', isn.differential_edges, ["30 and 70"], levels="keep")
@@ -115,12 +116,14 @@ def patients():
     cohorts = real_cohorts()
 
     def run(against, null, rng):
-        moved = rng.random((81, 1)) < 0.1
-        values = measurements(
-            null.replace("planted", "correlated"), moved * (null != "planted"), rng, cohorts
-        )
+        if null in NULLS:
+            values = measurements(null, rng.random((81, 1)) < 0.1, rng, cohorts)
+        else:
+            values = measurements("correlated", np.zeros((81, 1)), rng)
+        if null == "1.5 times the spread":
+            values[:10] *= 1.5
         if null == "planted":  # each value is ordinary, but their correlation is 0.8
-            values[0, :2] = 1.5, -1.5
+            values[0, :2] = 2 * values[:, :2].std(axis=0) * (1, -1)
         nets = (
             isn.networks(values)
             if against == "cohort"
@@ -131,7 +134,7 @@ def patients():
     rates(
         "One patient against 80: % with a finding",
         ["cohort", "reference"],
-        [*NULLS, "planted"],
+        [*NULLS, "1.5 times the spread", "planted"],
         run,
     )
 

@@ -167,15 +167,17 @@ def functions(shape, n, p, folder):
         "marker_edges": (lambda: isn.marker_edges(nets(), labels), passes(1)),
         "filtration_curves": (lambda: isn.filtration_curves(nets(), labels), passes(1)),
         "differential_edges, limma": (
-            lambda: isn.differential_edges(nets(), labels, significance="limma"),
+            lambda: isn.differential_edges(nets(), labels, levels="keep", significance="limma"),
             passes(2),
         ),
         f"differential_edges, {PERMUTATIONS} shuffles": (
-            lambda: isn.differential_edges(nets(), labels, permutations=PERMUTATIONS),
+            lambda: isn.differential_edges(
+                nets(), labels, levels="keep", permutations=PERMUTATIONS
+            ),
             shuffles,
         ),
         "differential_nodes": (
-            lambda: isn.differential_nodes(nets(), labels),
+            lambda: isn.differential_nodes(nets(), labels, levels="keep"),
             lambda: passes(1)() + floors.product(999, n, p),
         ),
         "prepare": (
