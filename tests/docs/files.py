@@ -57,6 +57,9 @@ def write_files(folder):
         batch=rng.choice(["a", "b"], 70),
     )
     write(clinical, "clinical.tsv")
+    (folder / "pathways.gmt").write_text(
+        "repair\t\tTP53\tMDM2\tATM\tCHEK2\nother\t\tG05\tG06\tG07\n"
+    )
     (folder / "mine.py").write_text(
         "def covariance(x, y):\n    return (x - x.mean()).T @ y / len(x)\n"
     )
