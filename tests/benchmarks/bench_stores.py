@@ -48,7 +48,7 @@ def saving(folder, samples, features):
     return work
 
 
-def _beside_the_release(case, *args, **options):
+def beside_the_release(case, *args, **options):
     folder = ROOT / "build" / RELEASE
     if not folder.exists():
         folder.mkdir(parents=True)
@@ -58,13 +58,13 @@ def _beside_the_release(case, *args, **options):
 
 
 def workers():
-    ours, released = _beside_the_release(bringing, repeats=4)
+    ours, released = beside_the_release(bringing, repeats=4)
     faster("1 GB of weights from two local workers", ours, "0.1.0", released, 2)
 
 
 def save():
     for shape in ((125, 2000), (40, 300)):
-        ours, released = _beside_the_release(saving, *shape, repeats=7)
+        ours, released = beside_the_release(saving, *shape, repeats=7)
         within("Saving {} × {:,}".format(*shape), ours, "0.1.0", released, 1)
 
 
