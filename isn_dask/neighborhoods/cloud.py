@@ -6,6 +6,7 @@ but only one peak.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtr
@@ -41,7 +42,7 @@ def against_clouds(
     """
 
     def measured(own: Sequence[Space]) -> list[list[float]]:
-        links = [link(space) for space in own]
+        links = [link(replace(space, neighbors=None)) for space in own]
         groups = [links, *([one] for one in links)] if len(links) > 1 else [links]
         return [measure(Spectrum(fuse(group))) for group in groups]
 

@@ -34,7 +34,8 @@ class Projection:
         """The patients' weighted differences from the mean, with 0 for gaps."""
 
         def of(band: np.ndarray, *_: slice) -> np.ndarray:
-            band = np.nan_to_num(_without(band - self.means, self.technical)[:, self.kept])
+            band = _without(band - self.means, self.technical).take(self.kept, axis=1)
+            band[band != band] = 0
             band = band.clip(-self.limits, self.limits) * self.factors
             return band / (np.linalg.norm(band, axis=1, keepdims=True) / self.longest).clip(1)
 
@@ -128,6 +129,8 @@ def _moments(band: np.ndarray) -> list[np.ndarray]:
 def _fit(band: np.ndarray, profiles: np.ndarray) -> np.ndarray:
     """Each row's least-squares multiples of the `profiles`, on the features that it has."""
     seen, count = band == band, len(profiles)
+    if seen.all():
+        return band @ profiles.T @ np.linalg.pinv(profiles @ profiles.T)
     squares = seen @ (profiles[:, None] * profiles).reshape(count**2, -1).T
     products = np.where(seen, band, 0) @ profiles.T
     return (np.linalg.pinv(squares.reshape(-1, count, count)) @ products[..., None])[..., 0]

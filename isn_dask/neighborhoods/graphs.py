@@ -1,7 +1,7 @@
 """Sparse neighbour graphs of patients: linking, fusing and cutting them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from isn_dask.blocks.eigen import leading_eigenpairs
 from isn_dask.blocks.execute import one_blas_thread
 from isn_dask.blocks.threads import in_threads
 from isn_dask.clustering.rotation import discretize, spread_starts
-from isn_dask.kernels.neighbors import nearest
+from isn_dask.kernels.neighbors import AXES, nearest
 
 MOST_CLUSTERS = 15
 _DENSE_UP_TO = 500  # patients
@@ -27,15 +27,23 @@ class Space:
     """A mask over the cohort."""
     points: np.ndarray
     """A row for each patient of the cohort, which is 0 for the absent."""
+    neighbors: int | None = None
 
     def take(self, patients: np.ndarray) -> "Space":
-        return Space(self.present[patients], self.points[patients])
+        if patients.dtype == bool and patients.all():
+            return self
+        return replace(self, present=self.present[patients], points=self.points[patients])
 
+    @cached_property
+    def links(self) -> csr_array:
+        return link(self)
+
+    @cached_property
     def directions(self) -> "Space":
         """Drawn towards a sphere: the way in which a patient deviates says more than how far."""
         lengths = np.linalg.norm(self.points, axis=1, keepdims=True)
         points = self.points / np.where(lengths > 0, lengths, 1) ** 0.7
-        return Space(self.present, points / (np.sqrt((points**2).sum() / len(points)) or 1))
+        return replace(self, points=points / (np.sqrt((points**2).sum() / len(points)) or 1))
 
 
 def neighbor_number(n_samples: int) -> int:
@@ -45,14 +53,15 @@ def neighbor_number(n_samples: int) -> int:
 
 def neighbors_of(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The `count` nearest others of each point, nearest first, and their squared distances."""
-    coordinates = np.ascontiguousarray(points.T / (np.abs(points).max() or 1), np.float32)
+    coordinates = np.zeros((-(-points.shape[1] // AXES) * AXES, len(points)), np.float32)
+    coordinates[: points.shape[1]] = points.T / (np.abs(points).max() or 1)
     shape = len(points), min(count, len(points) - 1)
     columns, squares = np.zeros(shape, np.int32), np.full(shape, np.inf, np.float32)
     in_threads(nearest, coordinates, columns, squares, entries=len(points) ** 2 // 4)
     return columns, squares
 
 
-def link(space: Space, neighbors: int | None = None) -> csr_array:
+def link(space: Space) -> csr_array:
     """Each patient's links to their neighbours, which sum to 1.
 
     The kernel is Gaussian, with a width from both patients' distances to their last neighbour.
@@ -61,7 +70,7 @@ def link(space: Space, neighbors: int | None = None) -> csr_array:
     if len(members) < 2:
         return csr_array((n, n))
     columns, squares = neighbors_of(
-        space.points[members], neighbors or neighbor_number(len(members))
+        space.points[members], space.neighbors or neighbor_number(len(members))
     )
     widths = np.sqrt(squares[:, -1], dtype=np.float64) + 1e-4
     weights = np.exp(-(squares / widths[:, None] / widths[columns]).clip(max=20))
@@ -86,9 +95,9 @@ def fuse(links: Sequence[csr_array], weights: Sequence[float] | None = None) -> 
 class Spectrum:
     """The slowest modes of a random walk on a graph, of which k groups have k."""
 
-    def __init__(self, graph: csr_array, count: int = 0) -> None:
+    def __init__(self, graph: csr_array, count: int = MOST_CLUSTERS) -> None:
         self.graph, self.n = graph, graph.shape[0]
-        self.count = min(max(count, MOST_CLUSTERS) + 1, self.n)
+        self.count = min(count + 1, self.n)
         degrees = graph.sum(axis=1)
         self._leak = _LEAK * degrees.mean() / self.n or 1
         self._scale = (degrees + self._leak * self.n) ** -0.5

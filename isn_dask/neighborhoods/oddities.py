@@ -36,7 +36,7 @@ def twins(values: np.ndarray, points: np.ndarray) -> np.ndarray:
 
     Many patients who are all alike, such as those without any alteration, are not duplicates.
     """
-    nearest = neighbors_of(points, 3)[0]
+    nearest = neighbors_of(points[:, :12], 3)[0]
 
     def squares(band: np.ndarray, rows: slice, _: slice) -> np.ndarray:
         apart = (band[:, None] - values[nearest[rows][:, [0, -1]]]) ** 2

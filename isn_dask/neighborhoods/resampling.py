@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from isn_dask.clustering.labels import SUBTYPE, indicators
 from isn_dask.clustering.quality import contingency, table_ari
+from isn_dask.neighborhoods.graphs import MOST_CLUSTERS
 from isn_dask.neighborhoods.search import Part, cut, spectrum_of
 
 _RESAMPLES = 20
@@ -35,7 +36,6 @@ def resample(
     parts: list[Part],
     graph: csr_array,
     labels: pd.Series,
-    neighbors: int | None,
     rng: np.random.Generator,
 ) -> Resampling:
     """Link, fuse and cut resamples of the cohort, whose own `graph` gave `labels`."""
@@ -44,7 +44,7 @@ def resample(
     for _ in range(_RESAMPLES):
         drawn = np.sort(rng.permutation(n)[: max(min(round(_SHARE * n), _MOST), 3, k)])
         own = [part.take(drawn) for part in parts]
-        spectrum = spectrum_of(own, neighbors, k)
+        spectrum = spectrum_of(own, max(k, MOST_CLUSTERS))
         found = cut(own, spectrum, k)
         table = np.zeros((k, found.max() + 1), int)
         table[: codes[drawn].max() + 1] = contingency(codes[drawn], found)

@@ -8,7 +8,7 @@ import numpy as np
 from isn_dask.blocks.execute import one_blas_thread
 from isn_dask.clustering.labels import indicators
 from isn_dask.neighborhoods import cloud
-from isn_dask.neighborhoods.graphs import Space, Spectrum, fuse, link
+from isn_dask.neighborhoods.graphs import MOST_CLUSTERS, Space, Spectrum, fuse
 
 LEVEL = 0.05
 Aspect = Literal["values", "edges", "levels"]
@@ -34,7 +34,7 @@ class Part:
 
 
 def weigh(
-    parts: list[Part], usual: np.ndarray, neighbors: int | None, rng: np.random.Generator
+    parts: list[Part], usual: np.ndarray, rng: np.random.Generator
 ) -> tuple[list[Part], float]:
     """The parts, each weighted as far as it shows structure, and the p-value against one cloud.
 
@@ -53,7 +53,7 @@ def weigh(
     shown = [aspect for aspect, pvalue in pvalues.items() if pvalue < LEVEL]
     shares = dict.fromkeys(shown or list(pvalues)[:1], 1.0)
     if len(shown) > 1:
-        shares = {a: spectrum_of(weighed[a], neighbors).gaps.max() ** 2 + 1e-12 for a in shown}
+        shares = {a: spectrum_of(weighed[a]).gaps.max() ** 2 + 1e-12 for a in shown}
     weighed.pop("values" if "levels" in shown else "levels", None)
     return [
         replace(part, weight=part.weight * shares.get(aspect, 0) / sum(shares.values()))
@@ -62,12 +62,12 @@ def weigh(
     ], min(pvalues.values())
 
 
-def spectrum_of(parts: list[Part], neighbors: int | None, count: int = 0) -> Spectrum:
-    """The spectrum of the parts' fused graph, which allows `count` clusters at least."""
+def spectrum_of(parts: list[Part], count: int = MOST_CLUSTERS) -> Spectrum:
+    """The spectrum of the parts' fused graph, for up to `count` clusters."""
     used = [part for part in parts if part.weight]
     if not np.any([part.space.present for part in used], axis=0).all():
         used = parts  # some patients have only views that showed nothing
-    links = [link(part.space.directions(), neighbors) for part in used]
+    links = [part.space.directions.links for part in used]
     return Spectrum(fuse(links, [part.weight or 1e-3 for part in used]), count)
 
 
@@ -105,7 +105,7 @@ def subtype_count(
 
 def joined(parts: list[Part]) -> np.ndarray:
     """The parts' coordinates side by side, each with its weight."""
-    return np.hstack([p.space.directions().points * np.sqrt(p.weight) for p in parts if p.weight])
+    return np.hstack([p.space.directions.points * np.sqrt(p.weight) for p in parts if p.weight])
 
 
 def _test(
@@ -122,7 +122,7 @@ def _test(
 
 def _by_view(parts: list[Part], pvalues: np.ndarray) -> list[Part]:
     """The parts with their own p-values, and with weights that sum to 1."""
-    points = [part.space.directions().points for part in parts]
+    points = [part.space.directions.points for part in parts]
     counts = [
         pvalue < LEVEL / 10 or any(_agree(own, other) for other in points if other is not own)
         for own, pvalue in zip(points, pvalues, strict=True)

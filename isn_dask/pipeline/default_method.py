@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from isn_dask.clustering.labels import SUBTYPE, numbered
 from isn_dask.clustering.quality import nmi, point_silhouettes
-from isn_dask.neighborhoods.graphs import Space, neighbor_number
+from isn_dask.neighborhoods.graphs import MOST_CLUSTERS, Space, neighbor_number
 from isn_dask.neighborhoods.resampling import resample
 from isn_dask.neighborhoods.search import (
     LEVEL,
@@ -29,6 +29,7 @@ from isn_dask.pipeline import describing
 from isn_dask.pipeline.journal import Journal, concerning, withheld
 from isn_dask.pipeline.placing import Placed, place
 from isn_dask.pipeline.steps import Views, run, table_bytes
+from isn_dask.pipeline.views import View
 from isn_dask.schema import FEATURE, is_networks, square
 
 HELD_UP_TO = 5_000  # patients, for whom the fused network is also given as a matrix in memory
@@ -57,13 +58,13 @@ def find(
         with concerning(name), withheld():
             placed[name] = place(view)
     ids = _canonical_order(samples, views, placed)
-    parts = {name: _parts(name, every, own, ids) for name, own in placed.items()}
+    parts = {name: _parts(name, every[name], own, ids, neighbors) for name, own in placed.items()}
 
     # Test, link, fuse and cluster.
     usual = ~ids.isin([patient for name in views for patient in placed[name].unusual])
     rng = np.random.default_rng(seed)
-    used, pvalue = weigh([p for name in views for p in parts[name]], usual, neighbors, rng)
-    spectrum = spectrum_of(used, neighbors, n_clusters or 0)
+    used, pvalue = weigh([p for name in views for p in parts[name]], usual, rng)
+    spectrum = spectrum_of(used, max(n_clusters or 0, MOST_CLUSTERS))
     tried = range(2, len(spectrum.gaps) + 2)
     cuts = {k: numbered(cut(used, spectrum, k)) for k in sorted({1, *tried, n_clusters or 1})}
     partitions = pd.DataFrame(cuts, ids).rename_axis(columns="k")
@@ -75,13 +76,13 @@ def find(
     counts = pd.DataFrame(scores, pd.Index(tried, name="n_clusters"))
     held = None
     if stability is not False and labels.nunique() > 1:
-        held = resample(used, spectrum.graph, labels, neighbors, rng)
+        held = resample(used, spectrum.graph, labels, rng)
         chosen = held.table["eigengap_clusters"].value_counts(normalize=True)
         counts["chosen"] = chosen.reindex(counts.index, fill_value=0)
     own, rows = {}, {}
     for name in every:
         weighed = [part for part in used if part.view == name] or parts[name][:1]
-        own[name], rows[name] = _view_alone(weighed, labels, neighbors, fused=name in views)
+        own[name], rows[name] = _view_alone(weighed, labels, fused=name in views)
         rows[name] = placed[name].facts | rows[name]
     for name, view in views.items():
         with journal.step(name):
@@ -144,27 +145,25 @@ def _canonical_order(samples: pd.Index, views: Views, placed: dict[str, Placed])
     return keys.round(9).sort_index().sort_values(kind="stable").index
 
 
-def _parts(name: str, views: Views, placed: Placed, ids: pd.Index) -> list[Part]:
-    rows = views[name].samples.get_indexer(ids)
+def _parts(
+    name: str, view: View, placed: Placed, ids: pd.Index, neighbors: int | None
+) -> list[Part]:
+    rows = view.samples.get_indexer(ids)
+    present, weight = rows >= 0, view.weight or 1
     return [
-        Part(
-            name,
-            aspect,
-            Space(rows >= 0, own[rows] * (rows >= 0)[:, None]),
-            views[name].weight or 1,
-        )
-        for aspect, own in placed.points.items()
+        Part(name, aspect, Space(present, points[rows] * present[:, None], neighbors), weight)
+        for aspect, points in placed.points.items()
     ]
 
 
 def _view_alone(
-    parts: list[Part], labels: pd.Series, neighbors: int | None, *, fused: bool
+    parts: list[Part], labels: pd.Series, *, fused: bool
 ) -> tuple[pd.Series, dict[str, Any]]:
     """A view's own clusters, and how much of the result it and its edges carried."""
     weight, present = sum(part.weight for part in parts), parts[0].space.present
     own = [replace(p.take(present), weight=p.weight if weight else 1) for p in parts]
     k = min(labels.nunique(), int(present.sum()))
-    groups = pd.Series(numbered(cut(own, spectrum_of(own, neighbors, k), k)), labels.index[present])
+    groups = pd.Series(numbered(cut(own, spectrum_of(own, k), k)), labels.index[present])
     row: dict[str, Any] = {"fused": fused}
     if fused:
         row |= {"weight": weight, "pvalue": min(1, len(parts) * min(p.pvalue for p in parts))}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from isn_dask.blocks.execute import compute
+from isn_dask.blocks.execute import compute, one_blas_thread
 from isn_dask.blocks.resources import budget
 from isn_dask.blocks.threads import in_bands
 
@@ -33,7 +33,8 @@ def map_bands(function: Callable[..., Any], values: Any, width: int | None = Non
             with np.errstate(divide="ignore", invalid="ignore"):  # gaps and zeros are expected
                 out[rows] = function(band, *place)
 
-        in_bands(fill, len(block), max(1, _BAND // max(1, block.shape[1])), entries=block.size)
+        with one_blas_thread():
+            in_bands(fill, len(block), max(1, _BAND // max(1, block.shape[1])), entries=block.size)
         return out
 
     if isinstance(values, np.ndarray):
