@@ -16,6 +16,7 @@ import xarray as xr
 from isn_dask.analysis.gene_sets import set_scores
 from isn_dask.analysis.markers import marker_edges
 from isn_dask.analysis.sources import source_of
+from isn_dask.blocks.execute import one_blas_thread
 from isn_dask.clustering.labels import SUBTYPE, indicators
 from isn_dask.errors import InputError
 from isn_dask.estimation.selection import check_fits, is_dense, select, to_frame
@@ -25,6 +26,7 @@ from isn_dask.pipeline.describing import by_view
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.placing import prepared, table_behind
 from isn_dask.pipeline.views import View
+from isn_dask.preparation.bands import map_bands, row_statistics
 from isn_dask.schema import EDGE, FEATURE, SAMPLE, SOURCE, TARGET, WEIGHT
 
 _MOST_NODES = 1_000  # of dense networks, whose edges grow with the square of it
@@ -34,7 +36,10 @@ _LEAST_MEMBERS = 3
 
 def checked_sets(gene_sets: Any, views: Mapping[str, View]) -> pd.DataFrame:
     """The sets as a table, unless no view has enough members of any."""
-    sets, ids = as_sets(gene_sets), [view.data.get_index(FEATURE) for view in views.values()]
+    sets, ids = (
+        as_sets(gene_sets),
+        [v.data.indexes.get(FEATURE, pd.Index([])) for v in views.values()],
+    )
     known = (sets[SET][sets[FEATURE].isin(own.astype(str))].value_counts() for own in ids)
     if not any((sizes >= _LEAST_MEMBERS).any() for sizes in known):
         raise InputError(
@@ -106,11 +111,7 @@ def _effects(table: pd.DataFrame, labels: pd.Series, noun: str) -> pd.DataFrame:
     An effect is `weak` if about one as large would turn up among random groups of these sizes.
     """
     codes, names = pd.factorize(labels, sort=True)
-    members, values = indicators(codes).T, table.to_numpy(np.float64)
-    seen = ~np.isnan(values)
-    level = values[seen.argmax(axis=0), np.arange(values.shape[1])]  # so a constant is exactly 0
-    values = np.where(seen, values - level, 0)
-    own = np.array([members @ part for part in (seen, values, values * values)])
+    level, own = _sums(table, indicators(codes).T)
     everyone = own.sum(axis=1, keepdims=True)
     count, total, squares = np.stack([own, everyone - own, everyone + 0 * own], axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -130,7 +131,24 @@ def _effects(table: pd.DataFrame, labels: pd.Series, noun: str) -> pd.DataFrame:
 
 def _standardized(table: pd.DataFrame) -> np.ndarray:
     """Z-scores, which are 0 for gaps and constants."""
-    return ((table - table.mean()) / table.std().replace(0, np.nan)).fillna(0).to_numpy()
+    level, ((count,), (total,), (squares,)) = _sums(table, np.ones((1, len(table))))
+    mean = total / count.clip(1)
+    spread = np.sqrt((squares - total * mean).clip(1e-300) / count.clip(1))
+    return map_bands(lambda band, *_: np.nan_to_num((band - level - mean) / spread), table.values)
+
+
+def _sums(table: pd.DataFrame, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's first value, and each group's count, sum and sum of squares about that."""
+
+    def of(band: np.ndarray) -> np.ndarray:
+        seen = ~np.isnan(band)
+        first = band[np.arange(len(band)), seen.argmax(axis=1)]
+        band = np.where(seen, band - first[:, None], 0)  # so a constant is exactly 0
+        return np.vstack([first, *(members @ part.T for part in (seen, band, band * band))])
+
+    with one_blas_thread():
+        found = row_statistics(of, 1 + 3 * len(members), table.values.T)
+    return found[0], found[1:].reshape(3, len(members), -1)
 
 
 def _narrowed(nets: xr.Dataset, table: pd.DataFrame, labels: pd.Series) -> xr.Dataset:
@@ -159,11 +177,12 @@ def _set_scores(data: Any, table: pd.DataFrame | None, sets: Any) -> dict[str, p
     """Each patient's mean z-score of a set's members, and mean weight of the edges among them."""
     given = {"edges": data} if isinstance(data, xr.Dataset) else {}
     if table is not None:
-        table = table.loc[:, table.columns.isin(sets[FEATURE])]
-        if table.empty and not given:
+        if not (members := table.columns.isin(sets[FEATURE])).any() and not given:
             note("No feature is in the gene sets, so this view has no pathways.")
             return {}
-        given = {"levels": pd.DataFrame(_standardized(table), table.index, table.columns)} | given
+        z = _standardized(table)  # a patient's overall level would lift every set alike
+        z = z[:, members] - map_bands(lambda band, *_: np.median(band, axis=1, keepdims=True), z, 1)
+        given = {"levels": pd.DataFrame(z, table.index, table.columns[members])} | given
     scores = {}
     for kind, own in given.items():
         try:

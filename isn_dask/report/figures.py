@@ -56,9 +56,11 @@ def figures(result: Findings) -> dict[str, str]:
             bands = pd.DataFrame(result.clinical).rename(columns=str)[tested]
             marks = partial(plot.markers, result.marker_values[rows], labels, clinical=bands)
             height = _BOTTOM + _EDGE + 0.17 * (len(rows) + len(tested) + 2)
-            found["markers"] = _picture(
-                marks, height, 10, left=1.8, right=2.9 if len(tested) else 1.6
+            longest = min(
+                28, max(len(name) for name in (*tested, *(n for _, n in rows), "Subtype"))
             )
+            sides = {"left": 0.2 + 0.075 * longest, "right": 2.7 if len(tested) else 1.4}
+            found["markers"] = _picture(marks, height, 10, **sides)
         if (known := result.survival) is not None:
             followed = labels.astype("category")[known.index], known["time"], known["event"]
             curves = partial(plot.kaplan_meier, *followed, unit=known.attrs.get("time_unit"))
@@ -80,7 +82,9 @@ def _marker_rows(result: Findings) -> list[tuple[str, str]]:
     """As many of each subtype's leading markers in each view as fit, by view and subtype."""
     if (marks := result.leading_markers()).empty:
         return []
-    rank = marks.groupby(["view", "subtype"]).cumcount() + (marks["effect"] < 0) * 2
+    place, is_higher = [marks["view"], marks["subtype"]], marks["effect"] > 0
+    marks = marks[is_higher | ~is_higher.groupby(place).transform("any")]
+    rank = marks.groupby(["view", "subtype"]).cumcount()
     marks = marks.loc[rank.sort_values(kind="stable").index].drop_duplicates(["view", "name"])
     return list(marks[:_MOST_MARKERS].sort_index().set_index(["view", "name"]).index)
 
