@@ -53,7 +53,7 @@ def weigh(
     shown = [aspect for aspect, pvalue in pvalues.items() if pvalue < LEVEL]
     shares = dict.fromkeys(shown or list(pvalues)[:1], 1.0)
     if len(shown) > 1:
-        shares = {a: spectrum_of(weighed[a]).gaps.max() ** 2 + 1e-12 for a in shown}
+        shares = {a: spectrum_of(given[a]).gaps.max() ** 2 + 1e-12 for a in shown}
     weighed.pop("values" if "levels" in shown else "levels", None)
     return [
         replace(part, weight=part.weight * shares.get(aspect, 0) / sum(shares.values()))
@@ -93,10 +93,10 @@ def subtype_count(
     """
     best = spectrum.best_count
     leaks = 1.01 - spectrum.values[1:best]
-    if (steps := leaks[1:] / leaks[:-1]).max(initial=0) > 2:
+    main = [part for part in parts if part.weight and part.aspect != "edges"]
+    if main and (steps := leaks[1:] / leaks[:-1]).max(initial=0) > 2:
         cleanest = int(steps.argmax()) + 2
-        codes, aspect = spectrum.cut(cleanest), max(parts, key=lambda part: part.weight).aspect
-        main = [part for part in parts if part.aspect == aspect]
+        codes = spectrum.cut(cleanest)
         groups = (usual & (codes == code) for code in np.argsort(-np.bincount(codes)))
         if all(_test(main, group, rng)[0] * cleanest >= LEVEL for group in groups):
             return cleanest
@@ -121,13 +121,14 @@ def _test(
 
 
 def _by_view(parts: list[Part], pvalues: np.ndarray) -> list[Part]:
-    """The parts with their own p-values, and with weights that sum to 1."""
+    """The parts with their own p-values, and with weights that sum to 1.
+
+    A view that agrees with no other counts by its evidence, beside that of the clearest.
+    """
     points = [part.space.directions.points for part in parts]
-    counts = [
-        pvalue < LEVEL / 10 or any(_agree(own, other) for other in points if other is not own)
-        for own, pvalue in zip(points, pvalues, strict=True)
-    ]
-    weights = np.where(counts, 1, _IDLE) * [part.weight for part in parts]
+    agrees = [any(_agree(own, other) for other in points if other is not own) for own in points]
+    evidence = np.log(pvalues) / np.log(min(pvalues.min(), LEVEL / 10))
+    weights = np.where(agrees, 1, np.maximum(evidence**2, _IDLE)) * [p.weight for p in parts]
     rows = zip(parts, weights / weights.sum(), pvalues, strict=True)
     return [replace(part, weight=weight, pvalue=pvalue) for part, weight, pvalue in rows]
 

@@ -140,6 +140,12 @@ def test_views_of_noise_count_for_little(rng):
     assert ari(result.labels, truth) == 1
     assert result.views["weight"].iloc[0] > 0.8
 
+    (table,), truth = groups(rng, n=60, apart=1)
+    lucky = labelled(np.random.default_rng(1).normal(size=(60, 50)))
+    result = subtype([table, lucky])
+    assert result.views["pvalue"].iloc[1] < 0.005
+    assert ari(result.labels, truth) == 1
+
 
 def test_a_long_group_is_not_cut_across(rng):
     (table,), truth = groups(rng, apart=1)
