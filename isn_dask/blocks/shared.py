@@ -7,6 +7,7 @@ and which the system frees with its last holder. Only its place crosses the encr
 import mmap
 import os
 import weakref
+from contextlib import suppress
 from typing import Any
 
 import dask.config
@@ -15,7 +16,7 @@ import psutil
 
 SERIALIZERS = [__name__, "dask", "pickle"]
 SETTING = "isn_dask.shared_memory"  # on while the workers are local and have `register`ed
-_LEAST_BYTES = 2**24
+_LEAST_BYTES, _HUGE, _MADV_COLLAPSE = 2**24, 2**21, 25
 _mapped: "weakref.WeakValueDictionary[int, np.ndarray]" = weakref.WeakValueDictionary()
 _is_worker = False
 
@@ -37,7 +38,7 @@ class Canvas:
     def new(cls, shape: tuple[int, ...], dtype: np.dtype) -> "Canvas":
         file = os.memfd_create("isn_dask")
         os.fchmod(file, 0o600)
-        os.ftruncate(file, shape[0] * shape[1] * dtype.itemsize)
+        _allocate(file, shape[0] * shape[1] * dtype.itemsize)
         return cls(_map(file, shape, dtype.str))
 
     def part(self, rows: range, columns: range) -> np.ndarray:
@@ -55,6 +56,18 @@ def dask_setup(worker: Any) -> None:
     global _is_worker
     _is_worker = True
     register()
+
+
+def _allocate(file: int, nbytes: int) -> None:
+    """Size the file, in huge pages if Linux will: small ones cost more than the weights."""
+    os.ftruncate(file, nbytes + _HUGE)
+    # Only an aligned map takes them, and one that is longer by so much starts so much lower.
+    excess = np.frombuffer(mmap.mmap(file, nbytes), np.uint8).ctypes.data % _HUGE
+    with mmap.mmap(file, nbytes + excess) as memory, suppress(OSError):
+        for start in range(0, nbytes - _HUGE, _HUGE):
+            memory[start] = 0
+            memory.madvise(_MADV_COLLAPSE, start, _HUGE)
+            memory.madvise(mmap.MADV_DONTNEED, start, _HUGE)  # or it counts against this worker
 
 
 class _Map(mmap.mmap):

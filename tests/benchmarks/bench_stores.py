@@ -64,7 +64,7 @@ def workers():
 
 def save():
     for shape in ((125, 2000), (40, 300)):
-        ours, released = beside_the_release(saving, *shape, repeats=7)
+        ours, released = beside_the_release(saving, *shape, repeats=7 if shape[1] > 1000 else 60)
         within("Saving {} × {:,}".format(*shape), ours, "0.1.0", released, 1)
 
 
