@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+from dataclasses import replace
 from pathlib import Path
 
 from tests.benchmarks.harness import ROOT, faster, measure, within
@@ -43,8 +45,12 @@ def saving(folder, samples, features):
 
     def work():
         with tempfile.TemporaryDirectory() as store:
+            start = time.perf_counter()
             isn.save(nets, store)
+            times.append(time.perf_counter() - start)  # without the deletion
+        return min(times)
 
+    times = []
     return work
 
 
@@ -63,8 +69,9 @@ def workers():
 
 
 def save():
-    for shape in ((125, 2000), (40, 300)):
-        ours, released = beside_the_release(saving, *shape, repeats=7 if shape[1] > 1000 else 60)
+    for shape, repeats in (((125, 2000), 10), ((40, 300), 60)):
+        both = beside_the_release(saving, *shape, repeats=repeats)
+        ours, released = (replace(timing, seconds=timing.result) for timing in both)
         within("Saving {} × {:,}".format(*shape), ours, "0.1.0", released, 1)
 
 

@@ -26,7 +26,7 @@ from isn_dask.io.stores.manifest import (
     read_manifest,
 )
 
-DEVICES = f"devices{PARTIAL}"  # a folder that names each device that has written a block
+SIGNED = f".device{PARTIAL}"  # ends the name of an empty file for each device that has written
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Claim:
         """Note who is about to add a block, where that outlasts a killed run."""
         self.check()
         if device not in self.devices:
-            self.folder.write(f"{DEVICES}/{quote(device, safe='')}", b"")
+            self.folder.write(quote(device, safe="") + SIGNED, b"")
             self.devices.add(device)
 
     def finish(self, files: dict[str, bytes], appended_root: bytes | None = None) -> None:
@@ -59,8 +59,7 @@ class Claim:
             raise StoreError(
                 f"{folder.name} lacks {min(missing)}, which was written. Run this again."
             )
-        signed = [key for key in present if key.startswith(DEVICES) and not key.endswith(PARTIAL)]
-        names = {unquote(key.partition("/")[2]) for key in signed}
+        names = {unquote(key.removesuffix(SIGNED)) for key in present if key.endswith(SIGNED)}
         devices = sorted(names.union(manifest.details.get("devices", ())))
         hashes = {key: file_hash(key, content) for key, content in files.items()}
         details = manifest.details | ({"devices": devices} if devices else {})

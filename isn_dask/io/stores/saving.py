@@ -139,7 +139,7 @@ class _Run:
         keep = {array.key(0, j) for dim, j in kept for array in self._arrays(dim)}
         if old and kept:
             log.info(f"Continuing {folder.name}: {len(kept):,} of {len(bands):,} blocks are whole.")
-            keep.add(claims.DEVICES)
+            keep |= {key for key in folder.sizes() if key.endswith(claims.SIGNED)}
             earlier = {"devices": old.details.get("devices", [])}
             manifest = replace(manifest, details=manifest.details | earlier)
 
