@@ -159,7 +159,8 @@ class Subtypes(Findings):
             network = {"neighbors.tsv": partial(write_links, self.graph, self.labels.index)}
         tested, cox = self.associations, self.hazards
         clinical = tested and tested.table.join(tested.summaries.add_prefix("subtype_"))
-        found = self.marker_features, self.markers, self.pathways, clinical, cox and cox.table
+        found: list[Any] = [self.marker_features, self.markers, self.pathways]
+        found += [clinical, cox and cox.table]
         tables = {n: t for n, t in zip(_TABLES, found, strict=True) if t is not None and len(t)}
         OutputFolder(folder, FILES, overwrite=overwrite).write(
             {

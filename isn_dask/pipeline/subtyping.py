@@ -1,7 +1,7 @@
 """The main job: views of a cohort in, subtypes and the evidence about them out."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -108,6 +108,7 @@ def subtype(
     if n_clusters is not None:
         cluster_count(n_clusters, len(samples))
     common: dict[str, Any] = {"n_clusters": n_clusters, "neighbors": neighbors, "seed": seed}
+    find: Callable[..., dict[str, Any]]
     if name is None:
         neighbor_count(neighbors, len(samples))
         find = functools.partial(default_method.find, stability=stability, **common)

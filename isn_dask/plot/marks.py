@@ -84,7 +84,8 @@ def _band(ax: Axes, column: pd.Series, row: int) -> np.ndarray:
 
 def _beside(ax: Axes, row: int, words: list[tuple[str, Any]]) -> None:
     place: Any = ax.get_yaxis_transform()
-    at, look = (1, row), {"va": "center", "fontsize": "x-small", "parse_math": False}
+    at = 1.0, float(row)
+    look: dict[str, Any] = {"va": "center", "fontsize": "x-small", "parse_math": False}
     for text, color in words:
         place = ax.annotate(text, at, (4, 0), place, "offset points", color=color, **look)
         at = (1, 0.5)

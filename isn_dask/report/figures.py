@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy.sparse import csr_array
 
 from isn_dask import plot
 from isn_dask.report.findings import Findings
@@ -27,7 +28,7 @@ _SETTINGS: dict[Any, Any] = {
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
 }
-_MOST_DRAWN = 2_000  # patients in the heat map
+_POOLS = 200
 _MOST_MARKERS, _MOST_BANDS = 48, 6  # rows of the markers' heat map
 _WIDTH = 4.8  # inches; the margins below are too, and are fixed since fitting them is slow
 _LEFT, _BOTTOM, _EDGE = 0.78, 0.52, 0.14
@@ -48,8 +49,7 @@ def figures(result: Findings) -> dict[str, str]:
         }
         if k == 1:
             return found
-        network = partial(plot.heatmap, _network(result), labels)
-        found["network"] = _picture(network, 4.2, left=0.3, right=0.55)
+        found["network"] = _picture(partial(_network, result), 4.2, left=0.3, right=0.55)
         found["silhouettes"] = _picture(partial(plot.silhouettes, result.silhouettes, labels), 2.8)
         if rows := _marker_rows(result):
             tested = result.associations.table.index[:_MOST_BANDS] if result.associations else []
@@ -71,11 +71,16 @@ def figures(result: Findings) -> dict[str, str]:
     return found
 
 
-def _network(result: Findings) -> Any:
-    if not result.fused.chunks:
-        return result.fused
-    drawn = np.arange(0, len(result.labels), -(-len(result.labels) // _MOST_DRAWN))
-    return square(result.graph[drawn][:, drawn].toarray(), result.labels.index[drawn])
+def _network(result: Findings, ax: Any) -> None:
+    """A graph too large to hold as a matrix is drawn as means between pools of patients."""
+    network, labels = result.fused, result.labels
+    if network.chunks:
+        place = labels.groupby(labels).cumcount() // -(-len(labels) // _POOLS)
+        pools = labels.groupby([labels, place]).ngroup().to_numpy()
+        shares = csr_array((1 / np.bincount(pools)[pools], (pools, np.arange(len(pools)))))
+        labels = labels.iloc[np.unique(pools, return_index=True)[1]]
+        network = square((shares @ result.graph @ shares.T).toarray(), labels.index)
+    plot.heatmap(network, labels, ax=ax).set_xlabel(f"{len(result.silhouettes):,} patients")
 
 
 def _marker_rows(result: Findings) -> list[tuple[str, str]]:

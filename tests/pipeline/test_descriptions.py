@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 from scipy import stats
 
 import isn_dask as isn
@@ -15,6 +16,7 @@ from isn_dask.cli import main
 from isn_dask.io.text import write_table
 from isn_dask.pipeline import marking
 from isn_dask.pipeline.journal import Journal
+from isn_dask.report import figures
 
 QUICK = {"stability": False, "permutations": 0}
 
@@ -196,3 +198,13 @@ def test_the_command_writes_safe_tables_and_spares_the_users_own(
     assert not (tmp_path / "report_pathways.tsv").exists()
     assert all(path.read_bytes() == content for path, content in inputs.items())
     assert "an input of this run" in run(line + " --gene-sets report_markers.tsv").output
+
+
+def test_a_network_too_large_to_hold_is_drawn_from_pools(result, monkeypatch):
+    monkeypatch.setattr(figures, "_POOLS", 12)
+    ax = Figure().add_subplot()
+    figures._network(replace(result, fused=result.fused.chunk()), ax)
+    cells = ax.images[0].get_array().filled(np.nan)
+    within = np.kron(np.eye(3), np.ones((4, 4))) > 0
+    assert np.nanmean(cells[within]) > 5 * cells[~within].mean()
+    assert ax.get_xlabel() == "60 patients"
