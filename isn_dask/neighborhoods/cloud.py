@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtr
 
-from isn_dask.neighborhoods.graphs import Space, Spectrum, fuse, link
+from isn_dask.neighborhoods.graphs import Space, Spectrum, fuse, link, skew_signs
 
 _CLOUDS = 24
 _SKEWED_AXES = 10
@@ -46,6 +46,7 @@ def against_clouds(
         groups = [links, *([one] for one in links)] if len(links) > 1 else [links]
         return [measure(Spectrum(fuse(group))) for group in groups]
 
+    spaces = [_blurred(space, rng) for space in spaces]
     observed = np.array(measured(spaces))
     null = np.array([measured(cloud) for cloud in _clouds(spaces, rng)])
     errors = null.std(axis=0, ddof=1).clip(1e-3) * np.sqrt(1 + 1 / _CLOUDS)
@@ -56,12 +57,20 @@ def against_clouds(
     return float(min(overall, 1)), np.clip(alone or [fused], 1e-300, 1)
 
 
+def _blurred(space: Space, rng: np.random.Generator) -> Space:
+    """Without the lattice of 0/1 values, in which every rare feature makes a clump of its own."""
+    if not space.step:
+        return space
+    noise = rng.normal(0, space.step / 2, space.points.shape) * skew_signs(space.points)
+    return replace(space, points=space.points + noise * space.present[:, None])
+
+
 def _clouds(spaces: Sequence[Space], rng: np.random.Generator) -> Iterator[list[Space]]:
     points = np.hstack([s.points / (np.linalg.norm(s.points) or 1) for s in spaces])
     n, ends = len(points), np.cumsum([space.points.shape[1] for space in spaces])[:-1]
     scores, sizes, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     rank = max(1, np.count_nonzero(sizes > 1e-9 * sizes[0]))
-    signs = np.where((scores[:, :rank] ** 3).sum(axis=0) < 0, -1, 1)  # so no order decides them
+    signs = skew_signs(scores[:, :rank])
     scores, loadings = scores[:, :rank] * signs, (sizes[:rank] * signs)[:, None] * axes[:rank]
     turn, skew = _skewed_axes(scores[:, :_SKEWED_AXES] * np.sqrt(n))
     loadings[: len(skew)] = turn.T @ loadings[: len(skew)]

@@ -28,6 +28,8 @@ class Space:
     points: np.ndarray
     """A row for each patient of the cohort, which is 0 for the absent."""
     neighbors: int | None = None
+    step: float = 0.0
+    """For 0/1 values, about how far one changed value moves a patient."""
 
     def take(self, patients: np.ndarray) -> "Space":
         if patients.dtype == bool and patients.all():
@@ -49,6 +51,11 @@ class Space:
 def neighbor_number(n_samples: int) -> int:
     """How many neighbours a patient has by default."""
     return int(np.clip(round(np.sqrt(n_samples)), 3, 50))
+
+
+def skew_signs(vectors: np.ndarray) -> np.ndarray:
+    """Signs for eigenvectors that the data decide, where the order of the input otherwise would."""
+    return np.where((vectors**3).sum(axis=0) < 0, -1, 1)
 
 
 def neighbors_of(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,8 +128,7 @@ class Spectrum:
     def cut(self, k: int) -> np.ndarray:
         """Codes of up to k groups."""
         vectors = self._pairs[1][:, :k]
-        vectors = vectors * np.where((vectors**3).sum(axis=0) < 0, -1, 1)  # not rounding's choice
-        return discretize(vectors, spread_starts(self.n, k, _STARTS))
+        return discretize(vectors * skew_signs(vectors), spread_starts(self.n, k, _STARTS))
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:

@@ -149,11 +149,12 @@ def _parts(
     name: str, view: View, placed: Placed, ids: pd.Index, neighbors: int | None
 ) -> list[Part]:
     rows = view.samples.get_indexer(ids)
-    present, weight = rows >= 0, view.weight or 1
-    return [
-        Part(name, aspect, Space(present, points[rows] * present[:, None], neighbors), weight)
-        for aspect, points in placed.points.items()
-    ]
+    present, parts = rows >= 0, []
+    for aspect, points in placed.points.items():
+        step = 0 if aspect == "edges" else placed.step
+        space = Space(present, points[rows] * present[:, None], neighbors, step)
+        parts.append(Part(name, aspect, space, view.weight or 1))
+    return parts
 
 
 def _view_alone(

@@ -41,6 +41,8 @@ class Placed:
     """Odd patients, and one of each two duplicates. They take no part in the test."""
     technical: dict[str, np.ndarray] = field(default_factory=dict)
     """What subtypes should not merely follow, by name."""
+    step: float = 0.0
+    """As in `Space`, for the values."""
     spread: pd.Series | None = None
     """How far each patient's network is from the mean one."""
 
@@ -134,7 +136,9 @@ def _add_values(placed: Placed, view: View, raw: xr.DataArray) -> None:
     if (levels := projection.levels(values)).size:
         placed.technical["overall level"] = levels[:, 0]
     placed.points["levels"] = np.c_[points, levels]
-    if kind != "binary" and len(pairs := twins(values, points)):
+    if kind == "binary":
+        placed.step = np.linalg.norm(projection.factors[:, None] * projection.axes, axis=0).mean()
+    elif len(pairs := twins(values, points)):
         placed.unusual += list(ids[pairs[:, 1]])
         note(
             f"Found {counted(len(pairs), 'pair')} of likely duplicates, with nearly equal values: "

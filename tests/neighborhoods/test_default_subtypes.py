@@ -255,3 +255,11 @@ def test_a_gene_that_excel_made_a_date_does_not_stop_the_job(rng, tmp_path):
     ran = CliRunner().invoke(main, list(map(str, words)))
     assert ran.exit_code == 0, ran.output
     assert "'1-Mar' are dates" in (tmp_path / "summary.json").read_text()
+
+
+def test_rare_mutations_make_no_subtypes_unless_they_go_together(rng):
+    tables = [labelled(rng.random((120, 80)) < 0.02) for _ in range(6)]
+    assert sum(subtype(table).labels.nunique() > 1 for table in tables) <= 1
+    truth = np.arange(120) % 3
+    table = labelled(rng.random((120, 60)) < 0.02 + 0.5 * (np.arange(60) // 20 == truth[:, None]))
+    assert ari(subtype(table).labels, truth) > 0.9
