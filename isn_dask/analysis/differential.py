@@ -135,6 +135,13 @@ def differential_nodes(
         view: Networks, whose `strength` is taken with `absolute`. Or any table of samples ×
             features, which is tested as it is: `levels` and `data` apply only to networks.
         gene_sets: Test the `set_scores` of these instead.
+
+    >>> import isn_dask as isn
+    >>> cohort = isn.simulate.cohort(60, 20, n_clusters=2)
+    >>> table = cohort.tables["rna"]
+    >>> table["G07"] += 3 * cohort.subtypes
+    >>> isn.differential_nodes(table, cohort.subtypes).feature[0]
+    'G07'
     """
     test = _Test(levels, top, significance, permutations, seed)
     if absolute and (gene_sets is not None or not is_networks(view)):

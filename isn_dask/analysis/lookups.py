@@ -43,6 +43,11 @@ def top_edges(
     Returns:
         `source`, `target` and `weight`; with `deviation` also `population` and `deviation`; with
         `zscore` also `zscore`.
+
+    >>> import isn_dask as isn
+    >>> nets = isn.networks(isn.simulate.cohort(30, 10).tables["rna"])
+    >>> isn.top_edges(nets, "P01", top=5, by="deviation").shape
+    (5, 5)
     """
     one_of("by", by, RANKINGS)
     one = one_sample(nets, sample)

@@ -41,6 +41,11 @@ def pca(view: Any, *, n_components: int = 10, standardize: bool = True) -> PCA:
     as many components as edges, and one fewer than samples.
 
     With `standardize`, every edge has standard deviation 1 first.
+
+    >>> import isn_dask as isn
+    >>> nets = isn.networks(isn.simulate.cohort(30, 10).tables["rna"])
+    >>> isn.pca(nets, n_components=2).scores.shape
+    (30, 2)
     """
     table = table_of(view)
     n, samples = len(table), table.get_index(SAMPLE)

@@ -26,6 +26,11 @@ def strength(nets: xr.Dataset, *, absolute: bool = False) -> xr.DataArray:
 
     Signed strengths of untouched dense Pearson networks come from a closed form that visits no
     edge. With `absolute`, the absolute weights are summed.
+
+    >>> import isn_dask as isn
+    >>> nets = isn.networks(isn.simulate.cohort(30, 10).tables["rna"])
+    >>> isn.strength(nets).shape
+    (30, 10)
     """
     features, table = features_of(nets), table_of(nets)
     samples = table.get_index(SAMPLE)

@@ -45,6 +45,13 @@ def spectral(
 
     With "best", a sample with next to no affinity to any other does not use up a cluster: it joins
     the nearest afterwards, and those with none at all form one extra group. Both are reported.
+
+    >>> import isn_dask as isn
+    >>> cohort = isn.simulate.cohort(30, 10)
+    >>> table = cohort.tables["rna"].add(5 * cohort.subtypes, axis=0)
+    >>> labels = isn.clustering.spectral(isn.fusion.affinity(isn.distances(table)))
+    >>> isn.clustering.ari(labels, cohort.subtypes)
+    1.0
     """
     cohort, values = one_network(network)
     if n_clusters is not None:

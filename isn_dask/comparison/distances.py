@@ -50,6 +50,11 @@ def distances(
 
     Returns:
         A (sample, other) array.
+
+    >>> import isn_dask as isn
+    >>> nets = isn.networks(isn.simulate.cohort(30, 10).tables["rna"])
+    >>> isn.distances(nets).shape
+    (30, 30)
     """
     table = weights_of(view) if is_networks(view) else as_samples(view)
     metric = metric or ("correlation" if is_networks(view) else "euclidean")

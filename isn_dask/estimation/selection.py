@@ -63,6 +63,11 @@ def select(
         A networks Dataset. With `features` or `edges`, `feature` holds only the features named, and
         `source` and `target` are positions among those. Features and edges keep the networks'
         order.
+
+    >>> import isn_dask as isn
+    >>> nets = isn.networks(isn.simulate.cohort(30, 10).tables["rna"])
+    >>> isn.select(nets, features=["G01", "G02", "G05"]).weight.shape
+    (30, 3)
     """
     features_of(nets)
     nets = dataset.with_edge_index(nets)  # anew, as the features may have been renamed

@@ -33,6 +33,11 @@ def snf(
 
     With a `tolerance`, such as 1e-6, it stops early once no P_v changes by more than that share of
     its Frobenius norm. `attrs` holds the `iterations` used, and then also the last `change`.
+
+    >>> import isn_dask as isn
+    >>> tables = isn.simulate.cohort(30, 10).tables.values()
+    >>> isn.fusion.snf([isn.fusion.affinity(isn.distances(table)) for table in tables]).shape
+    (30, 30)
     """
     cohort, views = join_matrices(affinities, copies_per_view=1.5 if tolerance is None else 2)
     count = neighbor_count(neighbors, len(cohort))

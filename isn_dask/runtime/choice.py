@@ -51,6 +51,12 @@ def cluster(
 
     Yields:
         The `distributed.Client`, or None for threads.
+
+    >>> import isn_dask as isn
+    >>> nets = isn.networks(isn.simulate.cohort(30, 10).tables["rna"])
+    >>> with isn.cluster(threads=2):
+    ...     isn.distances(nets).shape
+    (30, 30)
     """
     _refuse_contradictions(workers, threads, scheduler, scheduler_file, gpus)
     workers, threads = _positive("workers", workers), _positive("threads", threads)

@@ -58,6 +58,12 @@ def read_clinical(
             lies beside the patient file, unless the hints are patient ids.
         barcodes: "sample" or "patient" cuts TCGA barcodes to 15 or 12 characters.
         encoding, decimal, sheet: As in `read_samples`.
+
+    >>> import isn_dask as isn
+    >>> survival = isn.simulate.cohort(30, 10).survival
+    >>> survival.set_axis(["OS.time", "OS"], axis=1).to_csv("clinical.csv")
+    >>> isn.read_clinical("clinical.csv").attrs["survival_columns"]
+    ['OS.time', 'OS']
     """
     hints = as_index(sample_hints)
     with recording() as notes:

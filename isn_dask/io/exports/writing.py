@@ -54,6 +54,11 @@ def export(
         long: Tables have a row for each edge and a column for each sample. With `long`, they have
             the columns `sample`, `source`, `target` and `weight`.
         overwrite: Replace the file, once the new one is whole.
+
+    >>> import isn_dask as isn
+    >>> nets = isn.networks(isn.simulate.cohort(30, 10).tables["rna"])
+    >>> isn.export(nets, "edges.tsv", features=["G01", "G02", "G05"]).sizes["edge"]
+    3
     """
     suffix, codec = files.suffix(path), files.codec(path)
     if suffix not in _BYTES or codec not in (None, "gzip" if suffix in _SEPARATORS else None):

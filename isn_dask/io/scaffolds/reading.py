@@ -54,6 +54,12 @@ def read_scaffold(
             BioGRID, whether genetic interactions count too.
         complexes: For ConsensusPathDB, whether to join all members of a complex.
         encoding, decimal, sheet: Of a text file or a workbook.
+
+    >>> import isn_dask as isn
+    >>> from pathlib import Path
+    >>> _ = Path("ppi.sif").write_text("TP53 pp MDM2 ATM")
+    >>> isn.read_scaffold("ppi.sif").values.tolist()
+    [['TP53', 'MDM2'], ['TP53', 'ATM']]
     """
     if columns is not None and (isinstance(columns, str) or len(columns) not in (2, 3)):
         raise InputError("`columns` must name two columns of nodes, and optionally the score.")

@@ -26,6 +26,12 @@ def load(store: Location, *, device: str = "auto", memory: int | str | None = No
 
     An unfinished store, or one that lacks a file, is refused now; a damaged chunk raises when it
     is read. No code from the store is ever run. `device` and `memory` are as for `networks`.
+
+    >>> import isn_dask as isn
+    >>> nets = isn.networks(isn.simulate.cohort(30, 10).tables["rna"])
+    >>> saved = isn.save(nets, "compact.zarr", compact=True)
+    >>> isn.load("compact.zarr").weight.equals(nets.weight)
+    True
     """
     folder = Folder(store)
     manifest = existing_manifest(folder, "networks")

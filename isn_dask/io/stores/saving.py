@@ -65,6 +65,12 @@ def save(
 
     With `compact`, only what defines the networks is kept: the measurements, the edges and the
     parameters. `load` then computes whatever is asked for.
+
+    >>> import isn_dask as isn
+    >>> nets = isn.networks(isn.simulate.cohort(30, 10).tables["rna"])
+    >>> saved = isn.save(nets, "nets.zarr")
+    >>> isn.verify("nets.zarr")
+    []
     """
     run = _Run(Folder(store), _contents(nets, compact), overwrite)
     attrs = {name: variable.attrs for name, variable in run.contents.large.items()}

@@ -82,6 +82,12 @@ def read_samples(
         normalize, features, log, batch, top_variable: As in `prepare`, applied last.
         batch_column: The column of batches, if the file `batch` has several.
         spill: A scratch file in which to keep the values, which are then returned lazily.
+
+    >>> import isn_dask as isn
+    >>> table = isn.simulate.cohort(30, 10).tables["rna"]
+    >>> table.T.to_csv("rna.csv")
+    >>> isn.read_samples("rna.csv", samples_in="columns", top_variable=4).shape
+    (30, 4)
     """
     one_of("samples_in", samples_in or "rows", ("rows", "columns"))
     one_of("merge_features", merge_features or "mean", MERGE_RULES)
