@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import isn_dask as isn
-from tests.docs.reference import public_names
+from tests.public import public_names
 
 PACKAGE = Path(isn.__file__).parent
 LAYERS = [

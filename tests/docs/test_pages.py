@@ -1,7 +1,8 @@
-"""The manual stays true: its examples run, its links lead somewhere, its reference is current."""
+"""The manual stays true: its examples run, its links lead somewhere, its reference is whole."""
 
 import re
 import shlex
+from pathlib import Path
 
 import click
 import matplotlib
@@ -9,11 +10,11 @@ import pytest
 from click.testing import CliRunner
 
 from isn_dask.cli import main
-from tests.docs import reference
 from tests.docs.files import write_files
+from tests.public import public_names
 
-ROOT = reference.DOCS.parent
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(reference.DOCS.glob("*.md"))]
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 ELSEWHERE = ("--scheduler", "--gpus")  # tests/runtime and tests/gpu start what these need
 
 
@@ -69,7 +70,7 @@ def test_the_readme_lists_every_page():
     assert not [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme]
 
 
-@pytest.mark.parametrize("page", reference.PAGES)
-def test_the_reference_is_current(page):
-    current = (reference.DOCS / page).read_text(encoding="utf-8") == reference.PAGES[page]()
-    assert current, "run `python -m tests.docs.reference`"
+def test_the_site_lists_every_public_name():
+    """The site's build fails on a listed name that it cannot import."""
+    listed = re.findall(r"^   ([\w.]+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted(public_names())
