@@ -52,7 +52,9 @@ from .io.stores.saving import save as save
 from .io.tables import prepare as prepare
 from .io.tables import read_genotypes as read_genotypes
 from .io.tables import read_samples as read_samples
-from .pipeline.prediction import Predictions as Predictions
+from .pipeline.classifying import Classifier as Classifier
+from .pipeline.classifying import load_classifier as load_classifier
+from .pipeline.predicted import Predictions as Predictions
 from .pipeline.prediction import predict as predict
 from .pipeline.subtypes import Subtypes as Subtypes
 from .pipeline.subtyping import subtype as subtype

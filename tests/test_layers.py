@@ -13,7 +13,7 @@ PACKAGE = Path(isn.__file__).parent
 LAYERS = [
     *("_version", "errors", "notes", "options", "schema", "kernels", "blocks"),
     *("estimation", "patients", "comparison", "preparation", "io"),
-    *("fusion", "clustering", "models", "analysis", "neighborhoods"),
+    *("fusion", "clustering", "models", "analysis", "neighborhoods", "classifier"),
     *("simulate", "runtime", "plot", "report", "pipeline", "cli", "__init__", "__main__"),
 ]
 FILES = {"isn_dask.io", "fsspec", "zarr", "pathlib"}

@@ -160,24 +160,25 @@ def nearby(path: Location) -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
+def check_free(path: Location, *, overwrite: bool) -> None:
+    """Refuse a name that is taken."""
+    system, inner = filesystem(path)
+    if is_folder(path):
+        raise StoreError(f"{shown(path)} is a folder. Name a file.")
+    if not overwrite and system.exists(inner):
+        raise StoreError(
+            f"{shown(path)} exists. Choose another name, or replace it with {option('overwrite')}."
+        )
+
+
 @contextmanager
 def writing(path: Location, *, overwrite: bool) -> Iterator[Path]:
     """A local file to fill, which takes the place of `path` only if the block succeeds."""
     system, inner = filesystem(path)
-
-    def check() -> None:
-        if is_folder(path):
-            raise StoreError(f"{shown(path)} is a folder. Name a file.")
-        if not overwrite and system.exists(inner):
-            raise StoreError(
-                f"{shown(path)} exists. Choose another name, or replace it with "
-                f"{option('overwrite')}."
-            )
-
-    check()
+    check_free(path, overwrite=overwrite)
     with tempfile.TemporaryDirectory(".partial", ".isn-", nearby(path)) as folder:
         yield (draft := Path(folder, "draft"))
-        check()
+        check_free(path, overwrite=overwrite)
         try:
             if is_local(path):
                 os.makedirs(os.path.dirname(inner), exist_ok=True)

@@ -1,81 +1,34 @@
 """Subtypes or outcomes of new patients, from those of known ones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import partial as bound
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from isn_dask._version import __version__
 from isn_dask.errors import InputError
 from isn_dask.io.ids import explain_mismatch
-from isn_dask.io.locations import Location
-from isn_dask.io.text import write_table
 from isn_dask.notes import counted, note, some
 from isn_dask.options import whole_number
 from isn_dask.patients.joining import by_sample
 from isn_dask.pipeline import steps
+from isn_dask.pipeline.classifying import train
 from isn_dask.pipeline.journal import Journal
-from isn_dask.pipeline.methods import OUTCOME_PREDICTORS, PREDICTORS, Method, choose, fusion_name
-from isn_dask.pipeline.outputs import OutputFolder, json_writer, plain
-from isn_dask.pipeline.views import as_views, facts_of
+from isn_dask.pipeline.methods import (
+    OUTCOME_PREDICTORS,
+    PREDICTORS,
+    Method,
+    choose,
+    fusion_name,
+    published_settings,
+)
+from isn_dask.pipeline.placing import table_behind
+from isn_dask.pipeline.predicted import FILES as FILES
+from isn_dask.pipeline.predicted import Predictions
+from isn_dask.pipeline.views import View, as_views, facts_of
 from isn_dask.schema import NOTES
 
-FILES = ("predictions.tsv", "predictions.json")
-
 _COMPARING = ("distance", "squared", "feature_weights", "kernel", "sigma")
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Predictions:
-    """The result of `predict`.
-
-    Attributes:
-        table: A row for each new patient: the `subtype` and, as far as the method gives them, its
-            `confidence` and a `score_` for each class; or the `outcome`.
-        known: The labels or outcomes that were learnt from.
-        details: The method's own result or fitted estimator, which covers the known patients too.
-        views, parameters, notes, inputs: As in `Subtypes`.
-    """
-
-    table: pd.DataFrame
-    known: pd.Series
-    details: Any
-    views: dict[str, dict[str, Any]]
-    parameters: dict[str, Any]
-    notes: list[str]
-    inputs: Mapping[str, Any] = field(default_factory=dict)
-
-    def __repr__(self) -> str:
-        text = (
-            f"Predicted the {self.labels.name} of {counted(self.labels.count(), 'new patient')} "
-            f"from {len(self.known):,} known"
-        )
-        if self.labels.name == "outcome":
-            return f"{text}: {self.labels.min():.3g} to {self.labels.max():.3g}"
-        sizes = self.labels.value_counts().head(10).items()
-        return f"{text}: " + ", ".join(f"{size:,} in {str(name)!r}" for name, size in sizes)
-
-    @property
-    def labels(self) -> pd.Series:
-        """Each new patient's subtype or outcome."""
-        return self.table.iloc[:, 0]
-
-    def summary(self) -> dict[str, Any]:
-        """The content of `predictions.json`."""
-        counts = {"n_known": len(self.known), "n_new": len(self.table)}
-        rest = {name: getattr(self, name) for name in ("views", "parameters", "inputs", "notes")}
-        is_model = PREDICTORS[self.parameters["prediction"]["method"]].is_model
-        model = {"model": self.details.summary()} if is_model else {}
-        return plain({"isn_dask_version": __version__, **counts, **model, **rest})
-
-    def save(self, folder: Location, *, overwrite: bool = False) -> None:
-        """Write predictions.tsv and predictions.json in `folder`, as `Subtypes.save` does."""
-        writers = (bound(write_table, self.table), json_writer(self.summary()))
-        OutputFolder(folder, FILES, overwrite=overwrite).write(
-            dict(zip(FILES, writers, strict=True))
-        )
 
 
 def predict(
@@ -83,7 +36,8 @@ def predict(
     labels: Any = None,
     *,
     outcome: Any = None,
-    method: str = "propagation",
+    method: str | None = None,
+    centre: bool = False,
     fusion: str | None = None,
     neighbors: int | None = None,
     sigma: float | None = None,
@@ -96,21 +50,50 @@ def predict(
 ) -> Predictions:
     """Give new patients the subtype, or the outcome, of the known patients whom they resemble.
 
-    The `views` hold known and new patients together, and are fused as in `subtype`, whose options
-    these are. `labels` is a Series of classes by patient, and `outcome` one of numbers: give one.
-    Every patient of the views who has no value there is new.
+    The `views` hold known and new patients together. `labels` is a Series of classes by patient,
+    and `outcome` one of numbers: give one. Every patient who has no value there is new.
 
-    `method` is "propagation" or "consistency" (see `fusion.predict_labels`), or for `labels` one of
+    By default a `Classifier` is trained on the known patients' measurements, so a result does not
+    depend on the other new patients, unless `centre` moves their means to those of the known ones.
+
+    `method` may be "propagation" or "consistency" (see `fusion.predict_labels`) on the views fused
+    as in `subtype`, whose options these are and imply "propagation". For `labels` it may be one of
     `isn.models`, which fuse the views themselves: "inf", "mogcn" or "few-shot". `method_options`
     are further arguments of its function or estimator.
+
+    >>> import isn_dask as isn
+    >>> cohort = isn.simulate.cohort()
+    >>> nets = isn.networks(cohort.tables["rna"], cohort.scaffold)
+    >>> isn.predict(nets, cohort.subtypes[:140]).labels.equals(cohort.subtypes[140:])
+    True
     """
     if (labels is None) == (outcome is None):
         raise InputError("Give either `labels` (--labels) or `outcome` (--outcome).")
+    views = as_views(views, journal := Journal())
+    reasons = settings_of_methods(
+        [vars(view) for view in views.values()],
+        method=method,
+        method_options=method_options,
+        fusion=fusion,
+        fusion_options=fusion_options,
+        neighbors=neighbors,
+        sigma=sigma,
+        iterations=iterations,
+        regulation=regulation,
+    )
+    if not reasons and all(table_behind(view) is not None for view in views.values()):
+        return _classified(views, labels, outcome, centre, journal)
+    reason = some(reasons) or "networks without their measurements (`table`, --table)"
+    if centre:
+        raise InputError(f"Only the default classifier can `centre`, which rules out {reason}.")
+    if method is None:
+        method = "propagation"
+        journal.tell([f"Used propagation because of {reason}, so new patients sway each other."])
     if outcome is not None and method in PREDICTORS.keys() - OUTCOME_PREDICTORS.keys():
         raise InputError(f"{method!r} predicts classes, not numbers. Give `labels` (--labels).")
     predictor = choose(PREDICTORS if outcome is None else OUTCOME_PREDICTORS, method, "method")
-    journal, name = Journal(), fusion_name(fusion, partial)
-    views, samples = steps.join(as_views(views, journal), name, partial, journal)
+    name = fusion_name(fusion, partial)
+    views, samples = steps.join(views, name, partial, journal)
     fusing = steps.plan_fusion(
         views,
         name,
@@ -153,6 +136,35 @@ def predict(
         },
         notes=journal.notes,
     )
+
+
+def settings_of_methods(views: list[Any], **job: Any) -> list[str]:
+    """Those settings of a job and its views that the default classifier does not have."""
+    keys = ("method", "method_options", "neighbors", "distance", "feature_weights")
+    given = [key for own in (job, *views) for key in keys if _is_set(own.get(key))]
+    return list(dict.fromkeys([*given, *published_settings(views, **job)]))
+
+
+def _is_set(value: Any) -> bool:
+    return bool(value) if isinstance(value, dict) else value is not None
+
+
+def _classified(
+    views: steps.Views, labels: Any, outcome: Any, centre: bool, journal: Journal
+) -> Predictions:
+    views, samples = steps.join(views, None, True, journal)
+    known = _known(labels if outcome is None else outcome, samples, journal, outcome is None)
+    with journal.step():
+        classifier = train(views, known, are_classes=outcome is None)
+    new = samples[~samples.isin(known.index)]
+    tables = {}
+    for name, view in views.items():
+        if view.samples.isin(new).any():
+            batch = None if view.batch is None else by_sample(view.batch, "batch", view.samples)
+            tables[name] = View(table_behind(view.restricted(new)), batch=batch)
+    result = classifier.predict(tables, centre=centre)
+    journal.keep(result.notes)
+    return replace(result, table=result.table.reindex(new), known=known, notes=journal.notes)
 
 
 def _refuse_idle(model: Method, views: steps.Views, fusing: Mapping[str, Any]) -> None:

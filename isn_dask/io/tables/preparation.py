@@ -15,7 +15,7 @@ from isn_dask.io.ids import as_index, explain_mismatch, unversioned
 from isn_dask.io.lists import read_ids
 from isn_dask.io.locations import Location
 from isn_dask.notes import counted, note, recording, some
-from isn_dask.preparation.steps import learn
+from isn_dask.preparation.steps import Preparation, learn
 from isn_dask.schema import FEATURE, NOTES, SAMPLE, Table, as_samples
 
 
@@ -59,7 +59,14 @@ def prepare(
     )[0]
 
 
-def prepare_alike(
+def prepare_alike(cohort: Table, *others: xr.DataArray, **options: Any) -> list[xr.DataArray]:
+    """`prepare` a cohort, and then `others` by what was learnt from the cohort alone."""
+    learnt, cohort, batch = learn_from(cohort, *others, **options)
+    # What another table lacks is left out, for whoever joins the tables to report.
+    return [cohort, *(learnt.apply(other, batch=batch, fill=False) for other in others)]
+
+
+def learn_from(
     cohort: Table,
     *others: xr.DataArray,
     features: Iterable[str] | Location | None = None,
@@ -67,8 +74,8 @@ def prepare_alike(
     batch_column: str | None = None,
     barcodes: str | None = None,
     **steps: Any,
-) -> list[xr.DataArray]:
-    """`prepare` a cohort, and then `others` by what was learnt from the cohort alone."""
+) -> tuple[Preparation, xr.DataArray, Any]:
+    """A cohort's preparation, the cohort prepared, and the batches as they were read."""
     cohort = as_samples(cohort)
     ids = cohort.indexes[FEATURE]
     with recording() as notes:
@@ -82,9 +89,7 @@ def prepare_alike(
             if len(extra := other.indexes[FEATURE].difference(ids)):
                 note(f"Left out {counted(len(extra), 'feature')} not in the cohort: {some(extra)}.")
     cohort = cohort.assign_attrs({NOTES: [*cohort.attrs.get(NOTES, []), *notes]})
-    learnt, cohort = learn(cohort, keep=keep, batch=batch, **steps)
-    # What another table lacks is left out, for whoever joins the tables to report.
-    return [cohort, *(learnt.apply(other, batch=batch, fill=False) for other in others)]
+    return *learn(cohort, keep=keep, batch=batch, **steps), batch
 
 
 def deferred(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

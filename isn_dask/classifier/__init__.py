@@ -1,0 +1,1 @@
+"""Frozen models that score a new patient from that patient's measurements alone."""

@@ -1,0 +1,90 @@
+"""The default classifier beside label propagation, on held-out patients of labelled cohorts.
+
+python tests/benchmarks/bench_classifier.py FOLDER [--networks] [--folds N]
+
+FOLDER has a folder for each cohort, with classes.tsv and a VIEW.tsv.gz for each view (samples in
+rows). The shifted batch has each feature moved by its standard deviation times a normal number,
+on the log scale for counts and intensities.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import isn_dask as isn
+
+
+def read(path):
+    return pd.read_csv(path, sep="\t", index_col=0).rename(index=str)
+
+
+def shifted(table, is_raw, rng):
+    steps = rng.normal(size=table.shape[1])
+    if is_raw:
+        return table * np.exp(np.log(table[table > 0]).std().fillna(0) * steps)
+    return table + table.std() * steps
+
+
+def held_out(tables, classes, new, networks):
+    """A row for each of the `new` patients."""
+    views, known, truth = tables, classes.drop(new), classes[new]
+    if networks:
+        views = {name: isn.networks(own, impute="mean") for name, own in tables.items()}
+    ours = isn.predict(views, known)
+    try:
+        theirs = isn.predict(views, known, method="propagation").labels[new]
+    except isn.InputError:  # it refuses two patients with no measured feature in common
+        filled = {name: own.fillna(own.mean()) for name, own in tables.items()}
+        theirs = isn.predict(filled, known, method="propagation").labels[new]
+    classifier, table, rng = ours.details, ours.table.loc[new], np.random.default_rng(0)
+    moved = {
+        k: shifted(t, classifier.views[k].scale.offset, rng).loc[new] for k, t in tables.items()
+    }
+    alone = [classifier.predict({k: t.loc[[i]] for k, t in tables.items()}) for i in new[:3]]
+    return pd.DataFrame(
+        {
+            "propagation": theirs == truth,
+            "classifier": table["subtype"] == truth,
+            "estimated": classifier.accuracy,
+            "confidence": table["confidence"].mask(table["outside"]),
+            "outside": table["outside"],
+            "shifted_outside": classifier.predict(moved).table["outside"],
+            "centred": classifier.predict(moved, centre=True).labels == truth,
+            "same_alone": pd.concat(one.labels for one in alone) == table["subtype"][:3],
+        }
+    ).astype(float)
+
+
+def cohorts(folder, networks):
+    for path in sorted(folder.glob("*/classes.tsv")):
+        tables = {own.name[:-7]: read(own) for own in sorted(path.parent.glob("*.tsv.gz"))}
+        classes = read(path).iloc[:, 0].dropna()
+        for own in tables.values():
+            classes = classes[classes.index.isin(own.dropna(how="all").index)]
+        tables = {name: own.loc[classes.index] for name, own in tables.items()}
+        if networks:
+            tables = {k: t[t.var().nlargest(300).index] for k, t in tables.items()}
+        yield path.parent.name, tables, classes.sample(frac=1, random_state=0).sort_values()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--networks", action="store_true", help="of the 300 most variable features")
+    parser.add_argument("--folds", type=int, default=4, help="how many of the 4 folds to run")
+    given = parser.parse_args()
+    logging.getLogger("isn_dask").setLevel(logging.ERROR)
+    found = {}
+    for name, tables, classes in cohorts(given.folder, given.networks):
+        folds = (classes.index[first::4] for first in range(given.folds))
+        found[name] = pd.concat(held_out(tables, classes, new, given.networks) for new in folds)
+        print(f"{name:26}", *(f"{v:.2f}" for v in found[name].mean()), flush=True)
+    patients = pd.concat(found)
+    means = patients.groupby(level=0).mean()
+    print(means.mean().round(3).to_string())
+    print(np.sign(means["classifier"] - means["propagation"]).value_counts().to_string())
+    bins = pd.cut(patients["confidence"], [0, 0.5, 0.7, 0.9, 0.99, 1])
+    print(patients.groupby(bins, observed=True)["classifier"].agg(["size", "mean"]).round(3))
