@@ -49,7 +49,7 @@ def on_values(
     def agreement(penalty: float) -> float:
         return np.vdot(own := left_out(penalty), targets) / (np.linalg.norm(own) or 1)
 
-    penalty = max(_PENALTIES * variances.mean(), key=agreement)
+    penalty = max(_PENALTIES * variances.sum() / (len(variances) or 1), key=agreement)
     weights = (u @ (along / (variances + penalty)[:, None])).T @ x
     return Rule(columns, weights * factors, weights @ centre), left_out(penalty)
 

@@ -1,6 +1,7 @@
 """What is frozen of one view: its preparation, its rules, and how far its patients reach."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from isn_dask.errors import InputError
 from isn_dask.neighborhoods.coordinates import Projection
 from isn_dask.neighborhoods.oddities import tame_odd
 from isn_dask.notes import counted, note, some
+from isn_dask.patients.joining import LEAST_SAMPLES
 from isn_dask.preparation.scales import Scale, learn_scale
 from isn_dask.preparation.steps import Preparation, learn
 from isn_dask.schema import FEATURE, SAMPLE
@@ -75,13 +77,17 @@ class ViewModel:
 def learn_view(
     table: xr.DataArray,
     targets: np.ndarray,
+    folds: np.ndarray,
     *,
     kind: str | None,
     batch: Any,
     nodes: pd.Index | None = None,
     pairs: np.ndarray | None = None,
 ) -> tuple[ViewModel, np.ndarray]:
-    """A view's model, and its patients' left-out scores. `pairs` are positions among `nodes`."""
+    """A view's model, and its patients' left-out scores: also by rules that never saw each fold.
+
+    `folds` are masks of patients. Networks have `nodes`, and may have `pairs` of their positions.
+    """
     scale = learn_scale(table.values, kind)
     batches, table = learn(_scaled(table, scale), batch=batch)
     values, is_binary = np.array(table.values), scale.kind == "binary"
@@ -101,18 +107,25 @@ def learn_view(
     clip = np.inf if is_binary else _CLIP
     model = ViewModel(*steps, means, spread, clip, [], *extent)
     z = model._filled(z)
-    found = [on_values(z, columns, np.sqrt(spread[columns]), targets)]
+    fits = [partial(on_values, columns=columns, factors=np.sqrt(spread[columns]))]
     if nodes is not None:
         places = table.indexes[FEATURE].get_indexer(nodes)
         if pairs is None or (places < 0).all():  # nodes that are sets have no column
             among = order[np.isin(order, places) | (places < 0).all()]
-            found.append(on_edges(z, among[:_FEATURES], None, targets))
+            fits.append(partial(on_edges, columns=among[:_FEATURES], pairs=None))
         else:
             ends = places[pairs]
             used, ends = np.unique(ends[:, (ends >= 0).all(axis=0)], return_inverse=True)
-            found.append(on_edges(z, used, ends.reshape(2, -1), targets))
-    rules, left_out = zip(*found, strict=True)
-    return replace(model, rules=list(rules)), np.array(left_out)
+            fits.append(partial(on_edges, columns=used, pairs=ends.reshape(2, -1)))
+    rules, scores = [], np.full((1 + len(folds), len(fits), *targets.shape), np.nan)
+    for place, fit in enumerate(fits):
+        rule, scores[0, place] = fit(z, targets=targets)
+        rules.append(rule)
+        for held, own in zip(folds, scores[1:, place], strict=True):
+            if (~held).sum() >= LEAST_SAMPLES:
+                rule, own[~held] = fit(z[~held], targets=targets[~held] - targets[~held].mean(0))
+                own[held] = rule.scores(z[held])
+    return replace(model, rules=rules), scores
 
 
 def _scaled(table: xr.DataArray, scale: Scale) -> xr.DataArray:

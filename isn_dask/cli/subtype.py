@@ -15,9 +15,10 @@ from isn_dask.pipeline.settings import SubtypeOptions, SurvivalOptions
 @click.command(short_help="Find subtypes from networks and values, and write a report.")
 @view_options
 @flags(SubtypeOptions, SurvivalOptions)
+@click.option("--save-classifier", metavar="FILE", help="Write a model for predict --classifier.")
 @fusion_options
 @cluster_options
-def subtype(output: str, overwrite: bool, **given: Any) -> None:
+def subtype(output: str, overwrite: bool, save_classifier: str | None, **given: Any) -> None:
     """Find subtypes: compare the patients in each view, fuse the views and cluster the result.
 
     \b
@@ -28,7 +29,14 @@ def subtype(output: str, overwrite: bool, **given: Any) -> None:
     """
     with importing():
         import isn_dask.report.page  # noqa: F401
+        from isn_dask.pipeline.classifier_files import check_target
         from isn_dask.pipeline.runs import run_subtype
 
-    click.echo(run_subtype(job_from(given), output, overwrite=overwrite))
+    job = job_from(given)
+    if save_classifier:
+        check_target(save_classifier, job, output, overwrite=overwrite)
+    click.echo(result := run_subtype(job, output, overwrite=overwrite))
+    if save_classifier:
+        result.classifier.save(save_classifier, overwrite=overwrite)
+        click.echo(result.classifier)
     click.echo(f"Report: {os.path.join(output, 'report.html')}")

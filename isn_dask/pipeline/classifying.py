@@ -26,6 +26,9 @@ from isn_dask.preparation.scales import Scale
 from isn_dask.preparation.steps import Preparation
 from isn_dask.schema import SAMPLE, SOURCE, TARGET, is_networks
 
+_FOLDS = 5
+_REFITTED_UP_TO = 1_000  # patients; with more, tuning on the left-out scores hardly flatters them
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Classifier:
@@ -34,8 +37,8 @@ class Classifier:
     Attributes:
         classes: The subtypes, or None for a model of an outcome.
         n_known: How many patients it learnt from.
-        accuracy: The share of them that get their own label when each is left out in turn. For an
-            outcome, the share of its variance that is explained then.
+        accuracy: The share of them that get their own label in cross-validation. For an outcome,
+            the share of its variance that is explained then.
         recall: That share within each of the `classes`.
 
     >>> import isn_dask as isn
@@ -59,8 +62,8 @@ class Classifier:
     def __repr__(self) -> str:
         what = "an outcome" if self.classes is None else counted(len(self.classes), "subtype")
         return (
-            f"Classifier of {what} from {some(self.views)}. Leaving out each of {self.n_known:,} "
-            f"patients in turn: {'accuracy' if self.classes else 'R²'} {self.accuracy:.2f}"
+            f"Classifier of {what} from {some(self.views)}. Cross-validated on {self.n_known:,} "
+            f"patients: {'accuracy' if self.classes else 'R²'} {self.accuracy:.2f}"
         )
 
     def summary(self) -> dict[str, Any]:
@@ -137,6 +140,8 @@ def train(views: Mapping[str, View], known: pd.Series, *, are_classes: bool = Tr
         if len(bad := known[~np.isfinite(targets[:, 0])]):
             raise InputError(f"The outcome must be finite numbers, but has {some(bad, 3)}.")
     targets = targets - (mean := targets.mean(axis=0))
+    dealt = np.lexsort(targets.T).argsort() % _FOLDS  # so that each fold has its share of a class
+    folds = dealt == np.arange(_FOLDS if len(known) <= _REFITTED_UP_TO else 0)[:, None]
     models, parts = {}, []
     for name, view in views.items():
         with concerning(name), withheld():
@@ -146,13 +151,21 @@ def train(views: Mapping[str, View], known: pd.Series, *, are_classes: bool = Tr
                 raise InputError(f"A classifier cannot learn from {counted(len(rows), 'patient')}.")
             batch = None if view.batch is None else by_sample(view.batch, "batch", view.samples)
             models[name], scores = learn_view(
-                table, targets[rows], kind=view.scale, batch=batch, **_edges(view.data)
+                table,
+                targets[rows],
+                folds[:, rows],
+                kind=view.scale,
+                batch=batch,
+                **_edges(view.data),
             )
-        parts.append(np.full((len(scores), *targets.shape), np.nan))
-        parts[-1][:, rows] = scores
-    scores = np.vstack(parts)
-    flat = np.nan_to_num([*scores, targets]).reshape(len(scores) + 1, -1)
-    fitted = _combined(scores, products := flat @ flat.T)
+        parts.append(np.full((*scores.shape[:2], *targets.shape), np.nan))
+        parts[-1][:, :, rows] = scores
+    scores, *by_fold = np.hstack(parts)
+    fitted = _combined(scores, products := _products(scores, targets))
+    for held, own in zip(folds, by_fold, strict=True):
+        base = targets[~held].mean(axis=0)
+        weighing = _products(own[:, ~held], targets[~held] - base)
+        fitted[held] = base + _combined(own[:, held], weighing)
     if classes is None:
         explained = float(1 - ((targets - fitted) ** 2).sum() / (products[-1, -1] or 1))
         return Classifier(None, len(known), explained, [], models, mean, products, 0)
@@ -165,6 +178,11 @@ def train(views: Mapping[str, View], known: pd.Series, *, are_classes: bool = Tr
     )
     record = float(right.mean()), right.groupby(codes).mean().tolist()
     return Classifier(classes, len(known), *record, models, mean, products, float(sharpness))
+
+
+def _products(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    flat = np.nan_to_num([*scores, targets]).reshape(len(scores) + 1, -1)
+    return flat @ flat.T
 
 
 def _combined(scores: np.ndarray, products: np.ndarray) -> np.ndarray:

@@ -17,7 +17,8 @@ from isn_dask.io.scaffolds import read_scaffold
 from isn_dask.io.sets import read_sets
 from isn_dask.io.tables import read_samples
 from isn_dask.notes import counted, log, size_text, some
-from isn_dask.pipeline import prediction, subtypes
+from isn_dask.pipeline import predicted, prediction, subtypes
+from isn_dask.pipeline.classifier_files import frozen, with_tables
 from isn_dask.pipeline.jobs import Job, ViewFile
 from isn_dask.pipeline.journal import Journal, concerning, withheld
 from isn_dask.pipeline.methods import (
@@ -70,12 +71,12 @@ def run_subtype(job: Job, folder: Location, *, overwrite: bool = False) -> subty
     result = subtype(views, compare=beside, **_with_regulation(job.fusion, journal), **options)
     result = replace(result, notes=[*journal.notes, *result.notes], inputs=job.inputs())
     result.save(folder, overwrite=overwrite)
-    return result
+    return replace(result, _train=partial(frozen, job, reader, views, result.labels))
 
 
-def run_predict(job: Job, folder: Location, *, overwrite: bool = False) -> prediction.Predictions:
+def run_predict(job: Job, folder: Location, *, overwrite: bool = False) -> predicted.Predictions:
     """Read the job's files, predict for the new patients and save that in `folder`."""
-    OutputFolder(folder, prediction.FILES, overwrite=overwrite, inputs=job.files())
+    OutputFolder(folder, predicted.FILES, overwrite=overwrite, inputs=job.files())
     method = PREDICTORS[job.predict.get("method", "propagation")]
     _check_methods(job, method, job.predict.get("method_options"))
     labels, outcome = job.known.get("labels"), job.known.get("outcome")
@@ -83,10 +84,14 @@ def run_predict(job: Job, folder: Location, *, overwrite: bool = False) -> predi
         raise InputError("Give either `labels` (--labels) or `outcome` (--outcome).")
     read: Callable[..., pd.Series] = read_labels if labels else read_numbers
     read = partial(read, labels or outcome, column=job.known.get("label_column"), **_barcodes(job))
-    reader = Reader(job.views, read, journal := Journal())
+    comparisons = [view.comparison for view in job.views.values()]
+    is_default = not prediction.settings_of_methods(comparisons, **job.fusion, **job.predict)
+    files = {name: _batch_later(file) if is_default else file for name, file in job.views.items()}
+    reader = Reader(files, read, journal := Journal())
+    views = with_tables(job, reader, _views(reader, job)) if is_default else _views(reader)
     known = {"labels" if labels else "outcome": _without_notes(reader.clinical)}
     fusion = _with_regulation(job.fusion, journal)
-    result = prediction.predict(_views(reader), **known, **fusion, **job.predict)
+    result = prediction.predict(views, **known, **fusion, **job.predict)
     result = replace(result, notes=[*journal.notes, *result.notes], inputs=job.inputs())
     result.save(folder, overwrite=overwrite)
     return result

@@ -281,7 +281,8 @@ class KnownOptions(TypedDict, total=False):
 class PredictOptions(TypedDict, total=False):
     """For `predict`."""
 
-    method: Annotated[str, Option("[default: propagation]", PREDICTORS)]
+    method: Annotated[str, Option("In place of a classifier of each patient alone.", PREDICTORS)]
+    centre: Annotated[bool, Option("Centre a new batch that has the cohort's mix of subtypes.")]
     method_options: Annotated[dict[str, Any], Option(_ARGUMENT + "alpha=0.8.")]
 
 

@@ -1,7 +1,8 @@
 """What `subtype` found, and the files that hold it."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from isn_dask._version import __version__
 from isn_dask.io.locations import Location
 from isn_dask.io.text import write_table
 from isn_dask.notes import counted
+from isn_dask.pipeline.classifying import Classifier
 from isn_dask.pipeline.methods import CLUSTERINGS, FUSIONS
 from isn_dask.pipeline.outputs import (
     OutputFolder,
@@ -71,6 +73,8 @@ class Subtypes(Findings):
         remark: A line that heads the report.
     """
 
+    _train: Callable[[], Classifier] = field(kw_only=True)
+
     def __repr__(self) -> str:
         sizes = self.sizes.tolist()
         listed = ", ".join(f"{size:,}" for size in sizes[:10]) + (", …" if len(sizes) > 10 else "")
@@ -95,6 +99,11 @@ class Subtypes(Findings):
                 + ("" if shuffled is None else f" ({shuffled:.2g} by permutation)")
             )
         return "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)])
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        """A frozen model that labels new patients. It is trained on the views at its first use."""
+        return self._train()
 
     def describe(self) -> str:
         """One sentence on how the subtypes were found."""

@@ -21,6 +21,7 @@ from isn_dask.pipeline import (
     published_methods,
     steps,
 )
+from isn_dask.pipeline.classifying import train
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import fusion_name, published_settings
 from isn_dask.pipeline.subtypes import Subtypes
@@ -142,7 +143,7 @@ def subtype(
     known = outcomes.check(samples, survival, clinical, covariates, journal)
     sets = None if gene_sets is None else marking.checked_sets(gene_sets, views)
 
-    views = steps.prepare(views, journal)
+    given, views = views, steps.prepare(views, journal)
     found = find(views, beside, samples, journal)
 
     labels, spreads = found["labels"], found.pop("spreads", {})
@@ -159,6 +160,7 @@ def subtype(
         **marking.describe(ranked, labels, markers, sets, journal),
         extreme=describing.extreme(views, spreads, labels, journal),
         notes=journal.notes,
+        _train=functools.partial(train, given, labels),
     )
 
 

@@ -93,9 +93,9 @@ def test_accuracy_and_confidence_hold_on_new_patients(effect):
         right = (result.labels.to_numpy() == classes[200:]).mean()
         return right, result.details.accuracy, result.table["confidence"].mean()
 
-    right, *claimed = np.mean([trial(np.random.default_rng(seed)) for seed in range(8)], axis=0)
+    right, *claimed = np.mean([trial(np.random.default_rng(seed)) for seed in range(6)], axis=0)
     assert right == pytest.approx(0.8 if effect else 0.5, abs=0.03)
-    assert claimed == pytest.approx([right, right], abs=0.06)
+    assert claimed == pytest.approx([right, right], abs=0.04)
 
 
 def test_one_subtype_still_tells_who_lies_outside():
@@ -148,10 +148,10 @@ def test_the_command_line_freezes_its_preparation(options, tmp_path, monkeypatch
     for name, table in {"rna": counts[:90], "new": counts[90:].T, "batch": batch}.items():
         write_table(table, f"{name}.tsv")
     Path("kept.txt").write_text("\n".join(counts.columns[:100]))
-    job = f"subtype {options} --samples-in rows -k 3 --no-stability --save-classifier model.npz"
-    assert "accuracy" in run(f"{job} -o out")
-    assert "model.npz exists" in run(f"{job} -o again", 1)
-    assert "is an input" in run(f"{job} -o again --save-classifier rna.tsv --overwrite", 1)
+    job = f"subtype {options} --samples-in rows -k 3 --no-stability --save-classifier"
+    assert "accuracy" in run(f"{job} model.npz -o out")
+    assert "model.npz exists" in run(f"{job} model.npz -o again", 1)
+    assert "is an input" in run(f"{job} rna.tsv -o again --overwrite", 1)
     assert not Path("again").exists()
     Path("rna.tsv").unlink()
 
@@ -173,7 +173,7 @@ def test_the_command_line_freezes_its_preparation(options, tmp_path, monkeypatch
 
 def test_two_patients_from_a_shifted_batch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    labels = pd.Series([1] * 4 + [2] * 4, [f"k{i}" for i in range(8)], name="subtype")
+    labels = pd.Series([1] * 4 + [2] * 4, [f"k{i}" for i in range(6)], name="subtype")
     noise = np.random.default_rng(0).normal(0, 0.15, (8, 4))
     known = pd.DataFrame(
         6 + np.outer(2 * labels - 3, [1, -1, 1, 1]) + noise, labels.index, [*"ABCD"]
