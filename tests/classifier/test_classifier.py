@@ -158,8 +158,8 @@ def test_the_command_line_freezes_its_preparation(options, tmp_path, monkeypatch
     given = "--batch batch.tsv" * ("--batch" in options)
     run(f"predict --classifier model.npz --new rna new.tsv {given} -o out")
     found = read("out/predictions.tsv")
-    labels = pd.concat([read("out/subtypes.tsv")["subtype"], found["subtype"]])
-    assert isn.clustering.ari(labels, TRUTH) > 0.95
+    planted = pd.crosstab(read("out/subtypes.tsv")["subtype"], TRUTH).idxmax(axis=1)
+    assert (found["subtype"].map(planted) == TRUTH[90:]).mean() > 0.95
     assert found["outside"].sum() <= 2
     assert json.loads(Path("out/predictions.json").read_text())["model"]["accuracy"] > 0.95
     Path("new.tsv").rename("rna.tsv")
@@ -173,7 +173,7 @@ def test_the_command_line_freezes_its_preparation(options, tmp_path, monkeypatch
 
 def test_two_patients_from_a_shifted_batch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    labels = pd.Series([1] * 4 + [2] * 4, [f"k{i}" for i in range(6)], name="subtype")
+    labels = pd.Series([1] * 4 + [2] * 4, [f"k{i}" for i in range(8)], name="subtype")
     noise = np.random.default_rng(0).normal(0, 0.15, (8, 4))
     known = pd.DataFrame(
         6 + np.outer(2 * labels - 3, [1, -1, 1, 1]) + noise, labels.index, [*"ABCD"]
