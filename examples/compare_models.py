@@ -46,7 +46,7 @@ def side_by_side(views):
 
 
 def propagation(views, known, seed):
-    return isn.predict(views, known).labels
+    return isn.predict(views, known, method="propagation").labels
 
 
 def logistic_regression(views, known, seed):

@@ -86,7 +86,8 @@ def run_classifier(
     OutputFolder(folder, predicted.FILES, overwrite=overwrite, inputs=[path, *job.files()])
     if idle := [*job.known, *(job.predict.keys() - {"centre"})]:
         raise InputError(f"A classifier has been trained already. Leave out {some(idle)}.")
-    classifier, journal, views = load_classifier(path), Journal(), {}
+    classifier, journal = load_classifier(path), Journal()
+    views: dict[str, View] = {}
     has_new = any(file.new for file in job.views.values())  # then the others are the cohort's
     for given, file in job.views.items():
         if has_new and not file.new:
