@@ -29,6 +29,8 @@ def as_index(ids: Iterable[object]) -> pd.Index:
 
 def fitting(ids: Collection[str], pattern: str) -> np.ndarray:
     """Which of many ids fit a pattern, which must suit RE2."""
+    if isinstance(ids, pa.DictionaryArray):
+        return fitting(ids.dictionary, pattern)[ids.indices]
     return pc.match_substring_regex(_arrow(ids), f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
 

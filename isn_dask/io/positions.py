@@ -129,7 +129,7 @@ def _from_gtf(sheet: Sheet, attribute: str | None) -> pd.DataFrame:
     for kind in (_GENE, "transcript", "exon"):
         parts = []
         for rows in sheet.read([8, 0, 2], [3, 4], ragged=True):
-            rows = rows.where(fitting(rows.text[2].dictionary, kind)[rows.text[2].indices])
+            rows = rows.where(fitting(rows.text[2], kind))
             columns = rows.strings(0), rows.strings(1), *rows.values.T
             parts.append(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), rows.lines))
         if len(genes := pd.concat(parts)):

@@ -514,3 +514,68 @@ def test_every_type_of_gene_and_the_places_of_traw(reported, write):
     assert calls["position"].values.tolist() == [100, 200, 300]
     uncalled = (reported / "plink-traw/calls.traw").read_text().replace("0\t2\t2", "NA\tNA\tNA")
     assert isn.read_genotypes(write(uncalled)).isnull().all("sample").values.tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["TCGA-A1-A0SB-01", "TCGA-A1-A0SD-01", "TCGA-A1-A0SE-01", "TCGA-A2-A1RT-01"],
+        ["TCGA-CV-7101", "TCGA-GC-7101", *map("TCGA-AA-35{}".format, range(10, 50))],
+        ["SD1", "SE1", "NY1"],
+        ["alpha", "beta", "delta"],
+        ["MCF7", "SEM", "RT4", "K562"],
+        ["Anna", "Max", "Bob"],
+    ],
+)
+def test_codes_and_names_are_no_measures(header, write):
+    assert list(isn.read_samples(write(numbers(header))).indexes["sample"]) == header
+
+
+def test_a_name_that_is_also_a_statistic_is_judged_by_its_values(write):
+    with pytest.raises(isn.InputError, match="'SEM' do not look like"):
+        isn.read_samples(write(numbers(["s1", "s2", "s3"], {"SEM": 0.2})))
+
+
+@pytest.mark.parametrize("header", ["protein_group,a,b", "Protein,a Intensity,b Intensity"])
+def test_one_familiar_word_makes_no_layout(header, write):
+    data = isn.read_samples(write(f"{header}\nGA,0,2\nGB,3,4\n"))
+    assert data.to_pandas()["GA"].to_dict() == dict(zip(header.split(",")[1:], [0, 2], strict=True))
+
+
+def test_a_row_called_mean_goes_only_if_it_is_the_mean(write):
+    text = "feature,a,b\nEnergy,10,40\nSkewness,20,60\nMean,{}\n"
+    assert isn.read_samples(write(text.format("15,50"))).shape == (2, 2)
+    assert isn.read_samples(write(text.format("3,50"))).shape == (2, 3)
+
+
+def test_a_total_is_no_patient(write):
+    path = write("id,time,event\na,5,1\nb,7,0\nTotal,12,1\nMean,6,0.5\n")
+    assert list((found := isn.read_clinical(path)).index) == ["a", "b"]
+    assert "'Total'" in told(found)
+    assert list(isn.read_labels(path, column="event").index) == ["a", "b"]
+    assert "Mean" in isn.read_labels(path, column="event", sample_hints=["Mean"])
+
+
+@pytest.mark.parametrize("name", ["../reported/plink-traw/calls.traw", "genotypes/plink.raw"])
+def test_plink_text_with_its_columns_in_another_order(name, formats, write):
+    rows = [line.split() for line in (formats / name).read_text().splitlines()]
+    moved = write(saved([[*row[6:], *row[5::-1]] for row in rows]))
+    assert isn.read_genotypes(moved).equals(isn.read_genotypes(formats / name))
+
+
+def test_mitab_with_its_columns_in_another_order(reported, write):
+    row = (reported / "compound-ids/mitab.txt").read_text().strip().split("\t")
+    names = ("ID(s)", "Alt. ID(s)", "Alias(es)", "Taxid")
+    header = [f"{name} interactor {end}" for name in names for end in "AB"]
+    header = [*header[:6], "Method", "Author", "Paper", *header[6:], "T", "S", "I", "Confidence"]
+    moved = write(saved([header[::-1], row[::-1]], delimiter="\t"))
+    assert isn.read_scaffold(moved, min_score=0.5).values.tolist() == [["GA", "GB"]]
+    for cells in (row[::-1], [row[4], *row[1:4], row[0], *row[5:]]):
+        with pytest.raises(isn.InputError, match="out of order"):
+            isn.read_scaffold(write(saved([cells], delimiter="\t")))
+
+
+def test_long_ids_that_differ_at_either_end(write):
+    for ids in (["9606.ENSP00000000233", "9606.ENSP00010000412"], ["A" * 20, "B" + "A" * 19]):
+        pairs = [ids, ids[::-1], ids]
+        assert isn.read_scaffold(write(saved([["from", "to"], *pairs]))).values.tolist() == pairs

@@ -15,7 +15,7 @@ from isn_dask.io.geo import sample_sheet
 from isn_dask.io.ids import as_index, distinct, family_ids, loosely, patients
 from isn_dask.io.locations import Location
 from isn_dask.io.sheets import Sheet, cells
-from isn_dask.io.sheets.names import SAMPLE_KIND
+from isn_dask.io.sheets.names import SAMPLE_KIND, SUMMARIES, TOTAL
 from isn_dask.io.text import without_apostrophes
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.schema import NOTES, SAMPLE
@@ -23,6 +23,7 @@ from isn_dask.schema import NOTES, SAMPLE
 _FLAGS = "clinical-"
 _PATIENT = r"(bcr)?(patient|subject|donor|participant)(id|barcode)?|cases?(submitter)?id"
 _IDS = "sample(id|name)?", "(cases?)?submitterid|bcrpatientbarcode", SAMPLE_KIND, "id"
+_SUMMARY = re.compile("|".join([TOTAL, *SUMMARIES]))
 # "None" and "-" are ordinary labels, as for a treatment or a receptor status.
 _NO_LABEL = {text for text in cells.MISSING if text.lower() not in ("none", "-", "filtered")}
 
@@ -157,6 +158,12 @@ def _with_ids(table: Sheet, given: str | None, hints: pd.Index) -> tuple[pd.Data
     if codes := [at for at, row in enumerate(table.head[:2]) if row[-1].startswith("CDE_ID:")]:
         table.skip(codes[0] + 1)  # TCGA's biotab files have three lines of header
     text = table.frame(range(len(table.header)))
+    labels = text.columns.intersection([0, *table.each(*_IDS)])
+    while len(text) > 1 and (sums := [*filter(_SUMMARY.fullmatch, text.iloc[-1, labels])]):
+        if sums[0] in hints:
+            break
+        note(f"{table.name}: dropped the closing row {sums[0]!r}, which is no sample.")
+        text = text.iloc[:-1]
     for primary in table.each("(diagnoses)?diagnosisisprimarydisease"):  # the GDC lists others too
         by_case = text.groupby(table.each(*_IDS)[0], sort=False).ngroup()
         text = text.iloc[np.lexsort([text[primary].str.lower() != "true", by_case])]

@@ -32,6 +32,12 @@ _PAIRS = [  # in order of preference
 ]
 _RELATION = re.compile(r"pp|pd|pr|gl|[a-z]+(-[a-z]+)+")  # Cytoscape's, and Pathway Commons'
 _SCORES = ("combinedscore", "score", r"\w*confidence", "weight")
+_MITAB = [  # the columns that are read, which stand at _MITAB_ORDER where there is no header
+    f"({kind})(interactor)?{end}"
+    for kind in ("u?ids?", "alt(ids?)?", "alias(es)?", "tax(id)?")
+    for end in "ab"
+]
+_MITAB_ORDER = [*range(6), 9, 10, 14]
 
 
 @dataclass
@@ -66,7 +72,7 @@ def from_sheet(
     if not columns and (participants := sheet.each("interactionparticipants(genename)?")):
         files.refuse_options(sheet.name, **options | {"complexes": None})
         return _consensus_path_db(sheet, participants[0], score, options["complexes"])
-    if not columns and any(row[14:] and row[9].startswith("taxid:") for row in sheet.top):
+    if not columns and any(row[14:] and "\ttaxid:" in "\t".join(["", *row]) for row in sheet.top):
         files.refuse_options(sheet.name, **options | {"organism": None})
         return _mitab(sheet, options["organism"])
     files.refuse_options(sheet.name, **options)
@@ -240,7 +246,14 @@ def _mitab(sheet: Sheet, organism: int | None) -> Edges:
     """PSI-MITAB, whose cells are lists of database:value(kind). Ids lose their database."""
     if any(cell.startswith("taxid:") for cell in sheet.header):
         sheet.no_header()
-    text = sheet.frame([*range(6), 9, 10, 14], ragged=True).astype("string")
+    at = named if len(named := sheet.each(*_MITAB, "confidence.*")) == 9 else _MITAB_ORDER
+    kinds = dict.fromkeys(at[:2], r"(?!taxid:)[^:]+:[^(]*$") | dict.fromkeys(at[6:8], "taxid:")
+    if not all(re.match(kind, cell) for c, kind in kinds.items() for cell in sheet.peek(c)[:1]):
+        raise InputError(
+            f"{sheet.name} looks like PSI-MITAB, but its columns are out of order. Download it "
+            "again, or name the nodes' `columns` (--scaffold-columns)."
+        )
+    text = sheet.frame(at, ragged=True).astype("string").set_axis(_MITAB_ORDER, axis=1)
 
     def found(pattern: str, *columns: int) -> pd.Series:
         return pd.concat([text[c] for c in columns], ignore_index=True).str.extract(pattern)[0]

@@ -92,11 +92,16 @@ def to_numbers(texts: pa.Array, decimal: str = ".", *, grouped: bool = False) ->
         raise NotNumber(position, texts[position].as_py()) from None
 
 
+def buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Where each string starts, with the end of the last; and the bytes."""
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    return bounds, np.frombuffer(data or b"", np.uint8)
+
+
 def _without_missing(texts: pa.Array) -> pa.Array:
     # Only what does not end in a digit can be a word for missing, so few cells need looking up.
-    _, offsets, content = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
-    data = np.frombuffer(content or b"", np.uint8)
+    bounds, data = buffers(texts)
     is_valid = bounds[1:] > bounds[:-1]
     if len(data):
         is_valid &= data.take(bounds[1:] - 1) - np.uint8(ord("0")) < 10

@@ -12,4 +12,8 @@ SAMPLE_KIND = (
     rf"submitter|barcode){ID}"
 )
 SYMBOL = r"(gene|hgnc|hugo|official|approved|mgi)?symbols?|(external)?genenames?|preferredname"
+TOTAL = (
+    r"(Grand )?(Totals?|TOTALS?|totals?|Sum):?"  # this and the next are names of rows, as written
+)
+SUMMARIES = {"Mean": "mean", "Average": "mean", "Median": "median", "StdDev": "std"}
 CHROMOSOME = r"chr|chrom|chromosome(name)?|chromosomescaffoldname|seqnames?|contig"

@@ -214,9 +214,22 @@ def _split_in_place(block: bytes, separator: str) -> pa.ListArray:
 
 
 def _encoded(texts: pa.Array) -> pa.DictionaryArray:
-    column = texts.dictionary_encode()
-    labels = pc.utf8_trim_whitespace(column.dictionary)
-    return pa.DictionaryArray.from_arrays(column.indices, labels, safe=False)
+    """Ids that differ only in their last 8 bytes, as Ensembl's do, are hashed as integers."""
+    bounds, data = cells.buffers(texts)
+    length, words = (bounds[-1] - bounds[0]) // max(1, len(texts)), []
+    if 16 <= length <= 32 and (np.diff(bounds) == length).all():
+        starts = bounds[0] + np.r_[: length - 16 : 8, length - 16, length - 8]
+        words = [np.ndarray(len(texts), np.uint64, data, at, (length,)) for at in starts]
+    if words and all((word == word[0]).all() for word in words[:-1]):
+        column = pa.array(words[-1].copy()).dictionary_encode()
+        rows = np.empty(len(column.dictionary), np.int32)
+        rows[column.indices] = np.arange(len(texts), dtype=np.int32)
+        labels = texts.take(rows)
+    else:
+        labels = (column := texts.dictionary_encode()).dictionary
+    return pa.DictionaryArray.from_arrays(
+        column.indices, pc.utf8_trim_whitespace(labels), safe=False
+    )
 
 
 def _blank(rows: Rows) -> np.ndarray:

@@ -15,6 +15,7 @@ from isn_dask.errors import InputError
 from isn_dask.io.files import option
 from isn_dask.io.ids import as_index, fitting, numbered
 from isn_dask.io.sheets import Rows, Sheet, cells
+from isn_dask.io.sheets.names import SUMMARIES, TOTAL
 from isn_dask.io.tables.columns import Columns
 from isn_dask.io.tables.doubts import question
 from isn_dask.io.tables.excel_dates import DATE, undated
@@ -25,8 +26,7 @@ from isn_dask.notes import counted, note, some
 # What counting tools, search engines and spreadsheets add to a table.
 _NO_DATA = (
     r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|(CON|REV)__.+|"
-    r"N_(unmapped|multimapping|noFeature|ambiguous)|(Grand )?(Totals?|TOTALS?|totals?|Sum):?|"
-    "Mean|Median|StdDev"
+    rf"N_(unmapped|multimapping|noFeature|ambiguous)|{TOTAL}"
 )
 _RUN = re.compile(r"(?:.*[/\\])?(.+?)(?:\.(?:[bs]am|cram|raw|d|mzml|wiff|dia|htrms))+", re.I)
 _MOST_Q = 0.01
@@ -70,6 +70,7 @@ def _named_rows(
     for name, marks in layout.flags.items():
         flags |= {c: f"{marks}|{_NO_DATA}" for c in sheet.find(name) if c not in found.values}
     text, q_values = [*flags, *found.unsure], sheet.find(layout.q_values)
+    is_wide = found.ids and not found.samples
     dropped: list[str] = []
     renamed: list[str] = []
     for rows in sheet.read(text, [*found.values, *q_values]):
@@ -78,19 +79,25 @@ def _named_rows(
             _check_text(sheet, rows.lines, column, columns[column])
         keep: Any = ~(rows.values[:, width:] > _MOST_Q).any(axis=1)
         for column, marks in flags.items():
-            keep &= ~fitting(columns[column].dictionary, marks)[columns[column].indices]
+            keep &= ~fitting(columns[column], marks)
         names = (_names(sheet, layout, rows.lines, c, columns[c], excel_dates) for c in found.ids)
         ids = next(names) if found.ids else numbered(len(keep), height).to_numpy()
         for spare in names:
             blank = ((ids == "") | (ids == "NA")) & (spare != "")
             ids[blank] = spare[blank]
             renamed += ids[blank & keep].tolist()
+        if is_wide and (named := fitting(columns[found.ids[0]], "|".join(SUMMARIES))).any():
+            # Such a name may be a feature's. Below the first block, the rest cannot be compared.
+            rest = pd.DataFrame(rows.values[keep & ~named])
+            for at in np.flatnonzero(named):
+                summary = rest.agg(SUMMARIES[ids[at]])
+                keep[at] &= not (height or np.allclose(rows.values[at], summary, 0.1, 0.05, True))
         height += len(ids)
         dropped += ids[~keep].tolist()
         ids, rows = ids[keep], rows.where(keep)
         nameless = ids == ""
         if found.samples:
-            nameless |= fitting(rows.text[0].dictionary, "")[rows.text[0].indices]
+            nameless |= fitting(rows.text[0], "")
         if nameless.any():
             raise InputError(
                 f"{sheet.name}, {sheet.place(rows.lines[nameless][0], text[0])}: the row has no "

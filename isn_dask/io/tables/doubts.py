@@ -11,7 +11,7 @@ from isn_dask.io.files import option
 from isn_dask.io.ids import fitting
 from isn_dask.notes import some
 
-_TESTS = r"(?:adj[a-z]*.?)?[pq].?val(?:ue)?|p.?adj(?:ust|usted)?|fdr|rmse"
+_TESTS = r"(?:adj[a-z]*.?)?[pq].?val(?:ue)?|p.?adj(?:ust|usted)?|fdr|rmse|qc.dev.*"
 _WORDS = (
     rf"(?:{_TESTS}|count|read|tpm|[fr]pkm|[cr]pm|uq|unstranded|stranded.?(?:first|second)|raw|"
     r"norm(?:ali[sz]ed)?|intensity|intensities|lfq|ibaq|abundance|area|height|quantity|signal|"
@@ -19,10 +19,12 @@ _WORDS = (
     r"log(?:2|10)?|fc|fold|change|z?score|stat|lfc|mean|median|average|avg|ave|expr|sum|min|max|sd|"
     r"se|sem|std(?:ev|err)?|var(?:iance)?|cv|base|num(?:ber)?|length|mass|weight|mw|m/?z|rt|charge|"
     r"retention|pi|gc|percent|probability|rank|(?:un)?shared|call|expected|estimate|scaled|rsem|"
-    r"tmm|vst|rlog|npx|lod|snr|baf|lrr|expression|est|eff)s?"
+    r"tmm|vst|rlog|npx|lod|snr|baf|lrr|expression|est|eff|site|position)s?"
 )
-MEASURE = re.compile(rf"(?<![a-z])(?:{_WORDS})+(?![a-z])", re.I)
+_SHORT = r"(?:[a-z]{2}|sum|min|max|raw|sem|var|est|eff|ave)"  # beside a digit, as in A0SD, a code
+MEASURE = re.compile(rf"(?<![a-z])(?!(?<=\d){_SHORT}|{_SHORT}\d)(?:{_WORDS})+(?![a-z])", re.I)
 _HAS_MEASURE = rf"(?i)(.*[^a-z])?({_WORDS})+([^a-z].*)?"
+_NAMES_TOO = "(?i)beta|sem|max|pi|norm|base|raw"  # alone, these are judged by their values
 _TRAITS = r"age|sex|gender|batch|plate|class|label|group|subtype|status|event|time|os([._]\w+)?"
 _MANY_FEATURES = 50  # with fewer, an age or a class may well be a feature
 
@@ -52,20 +54,23 @@ def question(name: str, labels: pd.Index, first: np.ndarray | None, are_samples:
 
 def _by_name(labels: pd.Index) -> tuple[list[str], list[str]]:
     """Two columns that name one sample under different measures, or those named for statistics."""
-    worded = labels[fitting(labels, _HAS_MEASURE)]
+    worded = list(filter(MEASURE.search, labels[fitting(labels, _HAS_MEASURE)]))
     measures = {text: " ".join(MEASURE.findall(text)).lower() for text in worded}
     stems = {text: re.sub(r"^[\W_]+|[\W_]+$", "", MEASURE.sub("", text)) for text in worded}
-    if not any(stems.values()):
-        return [], list(stems)
     seen: dict[object, str] = {}
-    for text in labels:
+    twins = {}
+    for text in labels if any(stems.values()) else ():
         # The codes in a name find its twin also beside unknown words, as in "s1 reads per million".
         codes = tuple(re.findall(r"[^\W_]*\d[^\W_]*", stems.get(text, "")))
         for other in (seen.setdefault(key, text) for key in (stems.get(text, text), codes) if key):
             if measures.get(other) != measures.get(text):
-                return [other, text], []
+                twins[text] = [other, text]
+    if 20 * len(twins) > len(labels):  # a few meet by chance, as TCGA's sites GC and SE do
+        return next(iter(twins.values())), []
     usual = Counter(map(measures.get, labels)).most_common(1)[0][0]
-    return [], [t for t in stems if measures[t] != usual and not re.search(r"\d", stems[t])]
+    odd = [t for t in stems if not stems[t] or measures[t] != usual]
+    odd = [t for t in odd if not re.search(r"\d", stems[t])]
+    return [], [] if fitting(odd, _NAMES_TOO).all() else odd
 
 
 def _twins_by_value(labels: pd.Index, first: np.ndarray) -> list[str]:

@@ -27,6 +27,7 @@ class Layout:
 
 
 _FALSE_HIT = r"(CON__|REV__|rev_|contam_|Cont_|cRAP[-_\d]|(sp|tr)\|Cont_).*"
+_RAW_FILE = r".*[/\\].+\.(?:raw|d|mzML|wiff|dia)"
 _PROTEIN_IDS = "(majority)?proteinids"
 _MARKED = {"onlyidentifiedbysite|reverse|decoy|(potential)?contaminant": r"\+"}
 _MAXQUANT = Layout(
@@ -45,7 +46,7 @@ _MAXQUANT = Layout(
 _SILAC = ("LFQ intensity ([LMH] .+)", "Intensity ([LMH] .+)", "Intensity ([LMH])")
 _DIA_NN = Layout(
     "DIA-NN",
-    "proteingroup",
+    "proteingroup genes|protein(ids|names)|first.*ion|n.*sequences|precursorid",
     "precursorid proteingroup genes",
     annotation="n(proteotypic)?sequences|proteotypic|precursorcharge|protein(ids|names)|first.*ion",
     missing=0,
@@ -63,7 +64,7 @@ _DIA_NN_REPORT = replace(
 )
 _FRAGPIPE = Layout(
     "FragPipe",
-    "protein(id)?",
+    "protein(id)? gene(names?)?|entryname|proteinlength|.*(spectralcount|maxlfqintensity)",
     "index modifiedsequence (peptide)?sequence gene(names?)? proteinid protein",
     (
         *("(.+) Max.?LFQ Intensity", "(.+) Razor Intensity"),
@@ -125,7 +126,7 @@ KNOWN = (
     _DIA_NN_REPORT,
     _DIA_NN,
     replace(_DIA_NN, marks="genes nsequences", lists="-"),
-    replace(_DIA_NN, marks="genes", measures=(r".*[/\\].+\.(?:raw|d|mzML|wiff|dia)",), lists="-"),
+    replace(_DIA_NN, marks="genes|proteingroup", measures=(_RAW_FILE,), lists="-"),
     replace(_FRAGPIPE_TMT, marks="index maxpepprob|referenceintensity", missing=None),  # logs
     _FRAGPIPE_TMT,
     replace(_SPECTRONAUT, measures=("PG Quantity",), samples="rfilename rlabel"),

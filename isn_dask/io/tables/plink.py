@@ -1,7 +1,7 @@
 """PLINK's genotypes: .bed with its .bim and .fam, read lazily, and .raw and .traw."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from isn_dask.io.tables.calls import CHROM, COUNTED, GENOTYPES, KIND, OTHER, POS
 from isn_dask.io.tables.grids import Grid, Piece
 
 _MAGIC = b"\x6c\x1b\x01"
+_TRAW = "chr", "snp", "cm", "pos", "counted", "alt"
+_RAW = "fid", "iid", "pat", "mat", "sex", "phenotype"
 _BLOCK_VALUES = 8_000_000
 
 
@@ -35,8 +37,8 @@ def from_bed(path: Location) -> Grid:
                 f"{shown(bed)} is not a SNP-major PLINK file. Write it again with plink "
                 "--make-bed; a BED file of gene positions goes to `snp_sets` (--genes)."
             )
-    people = _six_columns(fam, [0, 1], [])
-    names, coords = _sites(_six_columns(bim, [0, 1, 4, 5], [3]), shown(bim))
+    people = _six_columns(fam).frame([0, 1])
+    names, coords = _sites(_six_columns(bim), [0, 1, 2, 3, 4, 5])
     samples = family_ids(people[0], people[1], shown(fam))
     pieces = iter([(samples, from_blocks(_Bed(bed, len(samples), len(names))))])
     return _grid(shown(bed), names, pieces, coords)
@@ -44,35 +46,39 @@ def from_bed(path: Location) -> Grid:
 
 def from_text(sheet: Sheet) -> Grid | None:
     """What `plink --recode A` or `A-transpose` writes, if `sheet` is that."""
-    if sheet.keys[:6] == ["chr", "snp", "cm", "pos", "counted", "alt"]:
-        names, coords = _sites(sheet.frame([0, 1, 4, 5], [3]), sheet.name)
-        pieces = _pieces(sheet, range(6, len(sheet.header)), names)
-        return _grid(sheet.name, as_index(sheet.header[6:]), pieces, coords, "columns")
-    if sheet.keys[:6] != ["fid", "iid", "pat", "mat", "sex", "phenotype"]:
+    if "counted" in sheet.keys and len(at := sheet.each(*_TRAW)) == 6:
+        names, coords = _sites(sheet, at)
+        samples = {c: name for c, name in enumerate(sheet.header) if c not in at}
+        pieces = _pieces(sheet, at[:2], list(samples), names)
+        return _grid(sheet.name, as_index(samples.values()), pieces, coords, "columns")
+    if "iid" not in sheet.keys or len(at := sheet.each(*_RAW)) < 6:
         return None
     # --recode AD adds a column for dominance, and include-alt the other allele in brackets.
-    columns = [c for c in range(6, len(sheet.header)) if not sheet.header[c].endswith("_HET")]
+    columns = [c for c, name in enumerate(sheet.header) if c not in at and name[-4:] != "_HET"]
     parts = [sheet.header[column].rsplit("_", 1) for column in columns]
     alleles = np.array([part[1].partition("(")[0] if part[1:] else "" for part in parts], object)
-    people = sheet.frame([0, 1]) if len(set(sheet.peek(0))) > 1 else None
-    ids = None if people is None else family_ids(people[0], people[1], sheet.name)
+    people = sheet.frame(at[:2]) if len(set(sheet.peek(at[0]))) > 1 else None
+    ids = None if people is None else family_ids(people[at[0]], people[at[1]], sheet.name)
     snps = as_index(part[0] for part in parts)
-    return _grid(sheet.name, snps, _pieces(sheet, columns, ids), {COUNTED: alleles})
+    return _grid(sheet.name, snps, _pieces(sheet, at[:2], columns, ids), {COUNTED: alleles})
 
 
-def _pieces(sheet: Sheet, columns: Sequence[int], ids: pd.Index | None) -> Iterator[Piece]:
+def _pieces(
+    sheet: Sheet, text: list[int], calls: list[int], ids: pd.Index | None
+) -> Iterator[Piece]:
     stop = 0
-    for rows in sheet.read([1, 0], columns):
+    for rows in sheet.read(text[::-1], calls):
         start, stop = stop, stop + len(rows.lines)
         yield rows.strings(0) if ids is None else ids[start:stop], rows.values.astype("f4")
 
 
-def _sites(snps: pd.DataFrame, where: str) -> tuple[pd.Index, dict[str, np.ndarray]]:
-    """The ids and the coordinates in the columns of a .bim."""
-    positions, name = snps[3].fillna(0).to_numpy(np.int64), SnpNames()
-    chrom, ids, first, second = (snps[column].to_numpy(object) for column in (0, 1, 4, 5))
+def _sites(sheet: Sheet, at: list[int]) -> tuple[pd.Index, dict[str, np.ndarray]]:
+    """The ids and the coordinates. `at` lists the columns in the order of a .bim."""
+    snps = sheet.frame(text := [*at[:2], *at[4:]], [at[3]])
+    positions, name = snps[at[3]].fillna(0).to_numpy(np.int64), SnpNames()
+    chrom, ids, first, second = (snps[column].to_numpy(object) for column in text)
     names = as_index(map(name, ids, chrom, positions.tolist(), second, first))
-    name.report(where)
+    name.report(sheet.name)
     return names, {CHROM: chrom, POSITION: positions, COUNTED: first, OTHER: second}
 
 
@@ -84,7 +90,7 @@ def _grid(
     return Grid(name, ids, pieces, "PLINK", where, is_fixed=True, coords=coords, attrs=attrs)
 
 
-def _six_columns(path: str, text: list[int], numbers: list[int]) -> pd.DataFrame:
+def _six_columns(path: str) -> Sheet:
     sheet = Sheet(path)
     sheet.no_header()
     if len(sheet.header) != 6:
@@ -92,7 +98,7 @@ def _six_columns(path: str, text: list[int], numbers: list[int]) -> pd.DataFrame
             f"{sheet.name} has {len(sheet.header)} columns, where PLINK writes 6. Write it again "
             "with plink --make-bed."
         )
-    return sheet.frame(text, numbers)
+    return sheet
 
 
 class _Bed(Blocks):
