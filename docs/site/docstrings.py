@@ -29,7 +29,17 @@ def _escape_helps(app, context, lines):
             lines[i] = CODE_OR_MARKUP.sub(_escaped, line)
 
 
+def _show_examples(app, context, lines):
+    """Commands in a description are code. Click's unwrapped paragraphs arrive as line blocks."""
+    paragraphs = "\n".join(lines).split("\n\n")
+    for i, paragraph in enumerate(paragraphs):
+        if paragraph.lstrip().startswith("| "):
+            paragraphs[i] = ".. code-block:: text\n\n" + re.sub(r"(?m)^\| ", "   ", paragraph)
+    lines[:] = "\n\n".join(paragraphs).split("\n")
+
+
 def setup(app):
+    app.connect("sphinx-click-process-description", _show_examples)
     app.connect("autodoc-process-docstring", _escape_docstring, priority=400)  # before napoleon
     app.connect("sphinx-click-process-options", _escape_helps)
     return {"parallel_read_safe": True}

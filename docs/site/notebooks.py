@@ -8,6 +8,7 @@ from docutils import nodes
 from sphinx.errors import SphinxError
 
 FINDINGS = {
+    "from_counts_to_paper": "assert len(result.sizes) == 3 and result.hazards.pvalue < 1e-3",
     "explore_a_cohort": "assert nets.sizes['edge'] == 199_990_000 and len(edges) == 30",
     "compare_two_groups": (
         "found = tests[tests.adjusted <= 0.05]\n"
