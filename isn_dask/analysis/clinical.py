@@ -50,7 +50,7 @@ def clinical_associations(labels: Any, clinical: pd.DataFrame, *, seed: int = 0)
     >>> import isn_dask as isn
     >>> subtypes = isn.simulate.cohort(90, 20).subtypes
     >>> clinical = (subtypes == 1).to_frame("smoker").assign(site="here")
-    >>> found = clinical_associations(subtypes, clinical)
+    >>> found = isn.clinical_associations(subtypes, clinical)
     >>> found.summaries.loc["smoker", 1], found.skipped
     ('True 100%', {'site': 'constant'})
     """
