@@ -25,6 +25,7 @@ def subtype(output: str, overwrite: bool, save_classifier: str | None, **given: 
       isn-dask subtype --networks rna.tsv --values mirna.tsv \\
           --clinical patients.tsv --covariates age,stage --gene-sets hallmark.gmt -o out
 
+    Options that only the published methods have, such as --sigma, imply --fusion snf.
     DIR gets report.html, subtypes.tsv, summary.json and more tables.
     """
     with importing():

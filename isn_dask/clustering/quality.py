@@ -65,6 +65,12 @@ def _widths(larger: np.ndarray, smaller: np.ndarray, codes: np.ndarray) -> np.nd
     return np.where(defined, (larger - smaller) * reciprocal(np.maximum(larger, smaller)), 0.0)
 
 
+def rank_share(values: Any, codes: np.ndarray) -> float:
+    """The share of the variance of the values' ranks that lies between the groups."""
+    ranks = pd.Series(values).rank()
+    return float(ranks.groupby(codes).transform("mean").var() / (ranks.var() or np.inf))
+
+
 def contingency(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """How many samples have each pair of codes."""
     rows, columns = int(first.max()) + 1, int(second.max()) + 1

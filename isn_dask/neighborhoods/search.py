@@ -7,6 +7,7 @@ import numpy as np
 
 from isn_dask.blocks.execute import one_blas_thread
 from isn_dask.clustering.labels import indicators
+from isn_dask.clustering.quality import rank_share
 from isn_dask.neighborhoods import cloud
 from isn_dask.neighborhoods.graphs import MOST_CLUSTERS, Space, Spectrum, fuse
 
@@ -17,6 +18,7 @@ _SHARES: dict[Aspect, float] = {"values": 0.7, "edges": 0.15, "levels": 0.15}  #
 _IDLE = 0.1  # the weight of a view that neither shows structure nor agrees with the others
 _TESTED = 1_000  # patients, or a twentieth of a larger cohort
 _LEAST_TESTED = 10
+_EXTENT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +28,13 @@ class Part:
     view: str
     aspect: Aspect
     space: Space
+    plain: Space
+    """The same unclipped, for the test: clipping piles a tail up into a group."""
     weight: float = 1.0
     pvalue: float = np.nan
 
     def take(self, patients: np.ndarray) -> "Part":
-        return replace(self, space=self.space.take(patients))
+        return replace(self, space=self.space.take(patients), plain=self.plain.take(patients))
 
 
 def weigh(
@@ -48,6 +52,8 @@ def weigh(
     for aspect, own in given.items():
         if own and not (aspect == "levels" and min(pvalues.values()) < LEVEL):
             pvalue, alone = _test(own, usual, rng)
+            if aspect == "edges" and pvalue < LEVEL and _only_extent(own, given["values"] or own):
+                pvalue, alone = 1.0, np.ones(len(own))
             weighed[aspect] = _by_view(own, alone)
             pvalues[aspect] = min(1.0, pvalue * total / _SHARES[aspect])
     shown = [aspect for aspect, pvalue in pvalues.items() if pvalue < LEVEL]
@@ -117,7 +123,15 @@ def _test(
     tested = np.sort(rng.permutation(tested)[: max(_TESTED, len(tested) // 20)])
     measure = cloud.separation if parts[0].aspect == "edges" else cloud.division
     with one_blas_thread():  # its threads only stall these many small calls
-        return cloud.against_clouds([part.space.take(tested) for part in parts], measure, rng)
+        return cloud.against_clouds([part.plain.take(tested) for part in parts], measure, rng)
+
+
+def _only_extent(edges: list[Part], nodes: list[Part]) -> bool:
+    """Whether edges just sort the patients by how far out they lie, as they do in a long cloud."""
+    spectrum = spectrum_of(edges)
+    squares = [(part.plain.points**2).sum(axis=1) for part in nodes]
+    extent = sum(own / own.mean() for own in squares)
+    return rank_share(extent, spectrum.cut(spectrum.best_count)) > _EXTENT
 
 
 def _by_view(parts: list[Part], pvalues: np.ndarray) -> list[Part]:

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from isn_dask.clustering.labels import SUBTYPE, numbered
-from isn_dask.clustering.quality import nmi, point_silhouettes
+from isn_dask.clustering.quality import nmi, point_silhouettes, rank_share
 from isn_dask.neighborhoods.graphs import MOST_CLUSTERS, Space, neighbor_number
 from isn_dask.neighborhoods.resampling import resample
 from isn_dask.neighborhoods.search import (
@@ -152,8 +152,11 @@ def _parts(
     present, parts = rows >= 0, []
     for aspect, points in placed.points.items():
         step = 0 if aspect == "edges" else placed.step
-        space = Space(present, points[rows] * present[:, None], neighbors, step)
-        parts.append(Part(name, aspect, space, view.weight or 1))
+        both = (points, placed.plain.get(aspect, points))
+        space, plain = (
+            Space(present, own[rows] * present[:, None], neighbors, step) for own in both
+        )
+        parts.append(Part(name, aspect, space, plain, view.weight or 1))
     return parts
 
 
@@ -177,9 +180,7 @@ def _note_what_they_follow(labels: pd.Series, technical: dict[str, np.ndarray], 
     if labels.nunique() == 1:
         return
     for name, values in technical.items():
-        ranks = pd.Series(values, labels.index).rank()
-        share = ranks.groupby(labels).transform("mean").var() / (ranks.var() or np.inf)
-        if share > _FOLLOWS:
+        if (share := rank_share(values, labels.to_numpy())) > _FOLLOWS:
             note(
                 f"The subtypes follow the patients' {name} ({share:.0%} of its variation), so "
                 "they may be technical."

@@ -37,6 +37,8 @@ class Placed:
 
     facts: dict[str, Any]
     points: dict[Aspect, np.ndarray] = field(default_factory=dict)
+    plain: dict[Aspect, np.ndarray] = field(default_factory=dict)
+    """As in `Part`, where that differs from the `points`."""
     unusual: list[str] = field(default_factory=list)
     """Odd patients, and one of each two duplicates. They take no part in the test."""
     technical: dict[str, np.ndarray] = field(default_factory=dict)
@@ -135,7 +137,9 @@ def _add_values(placed: Placed, view: View, raw: xr.DataArray) -> None:
     placed.points["values"] = points = projection.apply(values)
     if (levels := projection.levels(values)).size:
         placed.technical["overall level"] = levels[:, 0]
+    plain = replace(projection, limits=np.full(1, np.inf), longest=np.inf).apply(values)
     placed.points["levels"] = np.c_[points, levels]
+    placed.plain = {"values": plain, "levels": np.c_[plain, levels]}
     if kind == "binary":
         placed.step = np.linalg.norm(projection.factors[:, None] * projection.axes, axis=0).mean()
     elif len(pairs := twins(values, points)):
@@ -152,6 +156,7 @@ def _add_edges(placed: Placed, view: View) -> None:
     if placed.unusual and isinstance(nets, xr.Dataset) and (source := source_of(nets)):
         values = np.array(source.values(view.samples))
         if tame_odd(values).any() and view.feature_weights is None:
+            note("The edges compared are those of LIONESS networks with those patients drawn in.")
             nets = source.networks(values, view.samples)
     if view.distance:
         placed.points["edges"] = _from_distances(placed, replace(view, data=nets))
@@ -162,7 +167,8 @@ def _add_edges(placed: Placed, view: View) -> None:
     placed.facts["devices"] = gram.devices
     placed.spread = gram.spread if nets is view.data else None
     if gram.products.diagonal().any():
-        placed.points["edges"] = from_products(gram.products, noisy=True)
+        placed.points["edges"] = points = from_products(gram.products, noisy=True)
+        placed.plain["edges"] = points * np.sqrt(gram.products.diagonal().clip(0))[:, None]
     elif not placed.points:
         raise InputError("No edge varies, so the view cannot tell samples apart. Leave it out.")
 

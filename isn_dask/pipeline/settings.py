@@ -199,7 +199,7 @@ class ViewOptions(TypedDict, total=False):
     distance: Annotated[
         str,
         Option(
-            "euclidean (the default for values), correlation (for networks), chi2, correspondence, "
+            "euclidean (for a fusion of values), correlation (of networks), chi2, correspondence, "
             "jaccard or hamming. A view is named after its file, without the extension.",
             by_view=True,
         ),
@@ -237,7 +237,7 @@ class FusionOptions(TypedDict, total=False):
     neighbors: Annotated[
         int, Option("Of each patient.  [default: from the number of patients]", check=at_least(1))
     ]
-    sigma: Annotated[float, Option("The kernel's width.  [default: 0.5]", check=positive)]
+    sigma: Annotated[float, Option("The width of SNF's kernel.  [default: 0.5]", check=positive)]
     iterations: Annotated[int, Option("Of SNF or SKF.  [default: 20]", check=at_least(1))]
     fusion_options: Annotated[dict[str, Any], Option(_ARGUMENT + "tolerance=1e-6.")]
     regulation: Annotated[str, Option("Regulators and targets, for wsnf and csprv.", "FILE")]
@@ -250,7 +250,7 @@ class SubtypeOptions(TypedDict, total=False):
     n_clusters: Annotated[
         int, Option("How many subtypes.  [default: from the data]", key="clusters", short="-k")
     ]
-    clustering: Annotated[str, Option("[default: spectral]", CLUSTERINGS)]
+    clustering: Annotated[str, Option("For a published fusion.  [default: spectral]", CLUSTERINGS)]
     clustering_options: Annotated[dict[str, Any], Option(_ARGUMENT + "resamples=1000.")]
     stability: Annotated[
         bool,

@@ -263,3 +263,9 @@ def test_rare_mutations_make_no_subtypes_unless_they_go_together(rng):
     truth = np.arange(120) % 3
     table = labelled(rng.random((120, 60)) < 0.02 + 0.5 * (np.arange(60) // 20 == truth[:, None]))
     assert ari(subtype(table).labels, truth) > 0.9
+
+
+def test_the_edges_of_a_long_cloud_make_no_subtypes(rng):
+    cohorts = (cloud("one factor", rng, p=150, n_views=3) for _ in range(5))
+    results = [subtype([isn.networks(view) for view in views]) for views in cohorts]
+    assert all(result.views["edge_share"].max() == 0 for result in results)
