@@ -69,7 +69,7 @@ def _clouds(spaces: Sequence[Space], rng: np.random.Generator) -> Iterator[list[
     points = np.hstack([s.points / (np.linalg.norm(s.points) or 1) for s in spaces])
     n, ends = len(points), np.cumsum([space.points.shape[1] for space in spaces])[:-1]
     scores, sizes, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-    rank = max(1, np.count_nonzero(sizes > 1e-9 * sizes[0]))
+    rank = max(1, int(np.count_nonzero(sizes > 1e-9 * sizes[0])))
     signs = skew_signs(scores[:, :rank])
     scores, loadings = scores[:, :rank] * signs, (sizes[:rank] * signs)[:, None] * axes[:rank]
     turn, skew = _skewed_axes(scores[:, :_SKEWED_AXES] * np.sqrt(n))

@@ -72,7 +72,7 @@ def _profile(band: np.ndarray) -> list[np.ndarray]:
     typical = sizes.quantile(np.where(band == 0, np.nan, np.abs(band)), 0.5)
     whole = ~(band > np.floor(band)).any(axis=1)
     return [
-        *sizes.quantile(band, [[0], [0.01], [0.99], [1]]),
+        *sizes.quantile(band, [[0.0], [0.01], [0.99], [1.0]]),
         typical,
         np.nansum(band, axis=1),
         whole,
