@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator, Set
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -54,7 +54,7 @@ def compute(*collections: Any, label: str = "Computing") -> tuple[Any, ...]:
     together = dask.delayed(tuple)(collections)
     client = active_client()
     if client is None:
-        with one_blas_thread(), _bar(label) as bar, _LocalProgress(bar):
+        with one_blas_thread(), _bar(label) as bar, _following(bar):
             return together.compute()
     checked = check_workers(client)
     # An input in memory travels once, inside the graph, so that a lost worker loses nothing.
@@ -163,17 +163,14 @@ def _bar(label: str) -> Iterator[Any]:
         yield bar
 
 
-class _LocalProgress(Callback):
-    def __init__(self, bar: Any) -> None:
-        self.bar = bar
-
-    def _start_state(self, _graph: Any, state: dict[str, Any]) -> None:
-        if self.bar is not None:
-            self.bar.reset(len(state["ready"]) + len(state["waiting"]))
-
-    def _posttask(self, *_: Any) -> None:
-        if self.bar is not None:
-            self.bar.update()
+def _following(bar: Any) -> AbstractContextManager[Any]:
+    """Has Dask's local schedulers move the bar."""
+    if bar is None:
+        return nullcontext()
+    return Callback(
+        start_state=lambda _, state: bar.reset(len(state["ready"]) + len(state["waiting"])),
+        posttask=lambda *_: bar.update(),
+    )
 
 
 def _result(client: "Client", future: Any, label: str, checked: Set[str]) -> Any:

@@ -205,11 +205,7 @@ class _Canvas:
         return self._array[rows.start : rows.stop, columns.start : columns.stop]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _no_canvas, ()  # tasks in another process make blocks of their own
-
-
-def _no_canvas() -> None:
-    return None
+        return type(None), ()  # tasks in another process make blocks of their own
 
 
 class _Placement:

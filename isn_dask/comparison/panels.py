@@ -17,7 +17,7 @@ from isn_dask.blocks.devices import device_name, one_stream, uses_gpu
 from isn_dask.blocks.matrices import as_key, cut, spans
 from isn_dask.blocks.reduce import Reduced, Totals, reduce_groups, tasks_for
 from isn_dask.blocks.resources import budget
-from isn_dask.comparison.sums import add_term, fetch, kernels_on
+from isn_dask.comparison.sums import add_term, kernels_on, to_host
 from isn_dask.estimation.measurements import Values
 from isn_dask.estimation.origins import Dense
 from isn_dask.kernels import scores
@@ -151,7 +151,7 @@ def _fold(work: Any, nodes: Nodes, parts: Sequence[Any]) -> Reduced[Totals]:
         for part in parts:
             for key, term in work(nodes, part):
                 add_term(totals, key, term, None)
-        return Reduced(fetch(totals), [device_name(nodes.dense.device, nodes.card_bytes)])
+        return Reduced(to_host(totals), [device_name(nodes.dense.device, nodes.card_bytes)])
 
 
 def _of_panel(terms: Any, nodes: Nodes, part: range) -> Any:

@@ -12,7 +12,7 @@ from isn_dask.blocks.execute import compute
 from isn_dask.blocks.matrices import Group
 from isn_dask.blocks.reduce import Reduced, Totals, add_totals, reduce_columns
 from isn_dask.comparison.closed_form import ROUNDING, TOLERANCE, closed_form
-from isn_dask.comparison.sums import CENTRED, Sums, fetch
+from isn_dask.comparison.sums import CENTRED, Sums, to_host
 from isn_dask.comparison.weights import Weighting, weighting
 from isn_dask.errors import InputError
 from isn_dask.estimation.rounding import rounding_of, weight_noise
@@ -88,7 +88,7 @@ def sample_sums(
         visited = reduce_columns(
             table.data,
             Sums(metric, standardize, dtype, noise, weights, shift).add,
-            finish=fetch,
+            finish=to_host,
             along=weights.along if weights else (),
             on_device=metric in _OF_VALUES and not (weights and weights.reads_values),
             groups=rest,

@@ -17,7 +17,7 @@ import numpy as np
 
 from isn_dask.blocks.devices import gpu_module
 from isn_dask.blocks.reduce import Piece, Totals
-from isn_dask.comparison.weights import Weighting, checked
+from isn_dask.comparison.weights import Weighting, checked_weights
 from isn_dask.errors import InputError
 from isn_dask.kernels import gram
 
@@ -38,7 +38,7 @@ class Sums:
     def add(self, totals: Totals, piece: Piece) -> None:
         kernels = kernels_on(not isinstance(piece.values, np.ndarray))
         values, xp = piece.values.astype(self.dtype, copy=False), kernels.arrays()
-        weights = None if self.weights is None else checked(self.weights.of(piece))
+        weights = None if self.weights is None else checked_weights(self.weights.of(piece))
         if self.standardize or self.metric in CENTRED:
             gappy = kernels.centre(values, self.standardize, self.noise)
         else:
@@ -123,6 +123,6 @@ def add_term(totals: Totals, key: Any, term: Any, dtype: Any = np.float64) -> No
         totals[key] = term if dtype is None else term.astype(dtype, copy=False)
 
 
-def fetch(totals: Totals) -> Totals:
+def to_host(totals: Totals) -> Totals:
     """Bring what a GPU summed to the host."""
     return {key: term.get() if hasattr(term, "get") else term for key, term in totals.items()}

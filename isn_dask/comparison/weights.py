@@ -38,16 +38,16 @@ def weighting(weights: Any, view: Any, table: xr.DataArray) -> Weighting | None:
         if FEATURE in table.dims:
             weights = _by_id(weights, table.get_index(FEATURE))
         elif isinstance(view, xr.Dataset) and weights.index.isin(features_of(view)).any():
-            nodes = checked(_by_id(weights, features_of(view)))
+            nodes = checked_weights(_by_id(weights, features_of(view)))
             ends = view[SOURCE].data, view[TARGET].data
             return Weighting(partial(_of_ends, nodes), ends, False, nodes)
-    weights = weights if isinstance(weights, da.Array) else checked(weights)
+    weights = weights if isinstance(weights, da.Array) else checked_weights(weights)
     if weights.shape != table.shape[1:]:
         raise InputError(f"Got {weights.size:,} weights for {table.shape[1]:,} {table.dims[1]}s.")
     return Weighting(_listed, [weights], False)
 
 
-def checked(weights: Any) -> np.ndarray:
+def checked_weights(weights: Any) -> np.ndarray:
     """The weights as float64, if none is negative or missing."""
     weights = np.asarray(weights, np.float64)
     if not ((weights >= 0) & (weights < np.inf)).all():

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from isn_dask.blocks.lazy import from_window
+from isn_dask.blocks.matrices import Blocks, Index, Window
 from isn_dask.errors import InputError
 from isn_dask.notes import some
 from isn_dask.schema import EDGE, FEATURE, POPULATION, POSITION, SAMPLE, SOURCE, TARGET, WEIGHT
@@ -17,6 +19,12 @@ FORMAT_VERSION = 1
 def positions(n_features: int) -> tuple[str, np.ndarray]:
     """The coordinate `position`."""
     return FEATURE, np.arange(n_features, dtype=np.int32)
+
+
+def lazy_ends(edges: Blocks, columns: Index | None = None) -> dict[str, Any]:
+    """`source` and `target`, which are the two rows of `edges`."""
+    both, rows = Window.whole(edges), {SOURCE: range(1), TARGET: range(1, 2)}
+    return {end: from_window(both.take(row, columns), axes=(1,)) for end, row in rows.items()}
 
 
 def networks_dataset(

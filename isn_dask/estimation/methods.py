@@ -104,7 +104,7 @@ NETWORK_METHODS = {
 }
 
 
-def checked(choice: Choice, has_reference: bool) -> Choice:
+def checked_choice(choice: Choice, has_reference: bool) -> Choice:
     """With its method's own score if it has none. What the method does not define is refused."""
     name = one_of("method", choice.method, NETWORK_METHODS)
     method = NETWORK_METHODS[name]

@@ -14,11 +14,11 @@ from isn_dask.blocks.lazy import from_window
 from isn_dask.blocks.matrices import Index, Window, as_index, as_key
 from isn_dask.blocks.resources import budget
 from isn_dask.errors import InputError
-from isn_dask.estimation.dataset import FORMAT_VERSION, networks_dataset
+from isn_dask.estimation.dataset import FORMAT_VERSION, lazy_ends, networks_dataset
 from isn_dask.estimation.definition import Definition
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.estimation.inputs import gather
-from isn_dask.estimation.methods import NETWORK_METHODS, checked, recipe_of, surveyed
+from isn_dask.estimation.methods import NETWORK_METHODS, checked_choice, recipe_of, surveyed
 from isn_dask.estimation.metrics.choice import Choice
 from isn_dask.estimation.metrics.custom import Function
 from isn_dask.estimation.metrics.pooling import Pool
@@ -27,17 +27,7 @@ from isn_dask.estimation.scaffold import match
 from isn_dask.estimation.sets import as_sets
 from isn_dask.notes import counted, note, recording, some
 from isn_dask.options import one_of
-from isn_dask.schema import (
-    NOTES,
-    POPULATION,
-    SAMPLE,
-    SOURCE,
-    TARGET,
-    WEIGHT,
-    Table,
-    as_samples,
-    text_ids,
-)
+from isn_dask.schema import NOTES, POPULATION, SAMPLE, WEIGHT, Table, as_samples, text_ids
 
 
 def networks(
@@ -109,7 +99,7 @@ def networks(
     if sets is None and pool not in ("mean", None):
         raise InputError("`pool` (--pool) joins the features of two sets, so it needs `sets`.")
     choice = Choice(method, metric, None if sets is None else pool, score or "", delta)
-    choice = checked(choice, reference is not None).frozen()
+    choice = checked_choice(choice, reference is not None).frozen()
     surveys = NETWORK_METHODS[method].survey is not None
     limit, data = budget(memory), as_samples(data)
     reference = None if reference is None else as_samples(reference)
@@ -149,14 +139,16 @@ def networks(
     return networks_dataset(lazy_arrays(recipe, rows), chosen, inputs.nodes, attrs)
 
 
-def lazy_arrays(recipe: Recipe, rows: Index | None = None) -> dict[str, Any]:
-    """The Dataset's four arrays, for some or all of the samples."""
-    everything = range(len(recipe.edges))
+def lazy_arrays(
+    recipe: Recipe, rows: Index | None = None, columns: Index | None = None
+) -> dict[str, Any]:
+    """The Dataset's four arrays, for some or all of the samples and edges."""
+    weights = Window.whole(recipe).take(rows, columns)
+    population = from_window(Window(recipe, range(1), weights.columns, POPULATION), axes=(1,))
     return {
-        WEIGHT: from_window(Window.whole(recipe).take(rows=rows)),
-        POPULATION: from_window(Window(recipe, range(1), everything, POPULATION), axes=(1,)),
-        SOURCE: from_window(Window(recipe.edges, range(1), everything), axes=(1,)),
-        TARGET: from_window(Window(recipe.edges, range(1, 2), everything), axes=(1,)),
+        WEIGHT: from_window(weights),
+        POPULATION: population,
+        **lazy_ends(recipe.edges, columns),
     }
 
 

@@ -41,7 +41,7 @@ class Recipe(Blocks):
     """The (sample, edge) weights, computed on demand."""
 
     definition: Definition | None = None  # it stays on the client
-    _node_statistics: NodeStatistics | None
+    _node_statistics: NodeStatistics | None = None
 
     def __init__(self, definition: Definition, metric: Metric, device: str, limit: Budget) -> None:
         self.definition, self.metric, self._threads = definition, metric, limit.threads
@@ -56,7 +56,7 @@ class Recipe(Blocks):
                 "Use device `auto` or `cpu`."
             )
         self._fit_into(limit)
-        self._start()
+        self._lock = threading.Lock()
 
     def band(self, columns: Index) -> Band:
         source, target = self.edges.band(columns)
@@ -83,7 +83,7 @@ class Recipe(Blocks):
     def fresh(self, rows: Index, columns: Index, on_device: bool = False) -> Any:
         if not (on_device and self._gpu_width(len(rows))):
             return self.read(rows, columns)
-        out = devices.gpu_module("device").empty((len(rows), len(columns)), self.dtype)
+        out = devices.gpu_module("gram").arrays().empty((len(rows), len(columns)), self.dtype)
         self.fill(self.band(columns), rows, out)
         return out
 
@@ -182,14 +182,9 @@ class Recipe(Blocks):
         self.block_shape = (-(-n // slabs), width)
         self.task_bytes = EDGE_BYTES * width + (0 if self._may_keep_all else self._working_bytes)
 
-    def _start(self) -> None:
-        self._lock = threading.Lock()
-        self._node_statistics = None
-
     def __getstate__(self) -> dict[str, Any]:
         local = "_lock", "_node_statistics", "definition"
         return {k: v for k, v in vars(self).items() if k not in local}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._start()
+        vars(self).update(state, _lock=threading.Lock())

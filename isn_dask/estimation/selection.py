@@ -13,7 +13,6 @@ from isn_dask.blocks.execute import compute
 from isn_dask.blocks.lazy import from_window, window_of
 from isn_dask.blocks.matrices import (
     Blocks,
-    Group,
     Index,
     Span,
     Window,
@@ -274,9 +273,7 @@ def _renumbered(part: xr.Dataset, ends: Any) -> xr.Dataset:
 def _dense_part(nets: xr.Dataset, nodes: np.ndarray) -> xr.Dataset:
     nets = dataset.without_edge_index(nets)
     pairs, n_features = AllPairs(len(nodes)), nets.sizes[FEATURE]
-    ends = [
-        from_window(Window(pairs, range(i, i + 1), range(len(pairs))), axes=(1,)) for i in (0, 1)
-    ]
+    ends = list(dataset.lazy_ends(pairs).values())
     along = {
         k: v for k, v in nets.variables.items() if EDGE in v.dims and k not in (SOURCE, TARGET)
     }
@@ -330,7 +327,7 @@ def _search(nets: xr.Dataset, test: Test) -> tuple[np.ndarray, np.ndarray]:
     if n_edges <= SLAB:
         found: Sequence[np.ndarray] = [keep(0, *fetch(*ends))]
     else:
-        groups: Sequence[Group] = spans(n_edges, -(-n_edges // SLAB))
+        groups = spans(n_edges, -(-n_edges // SLAB))
         found = compute(*map_groups(partial(_scan, keep), ends, groups), label="Finding edges")
     table = np.concatenate(found, axis=1)
     return table[0], table[1:]

@@ -25,6 +25,7 @@ class Prepared:
     target: np.ndarray
 
 
+@dataclass(eq=False)
 class NodeStatistics:
     """Serves the statistics that pairs need. One process's threads share it.
 
@@ -33,16 +34,13 @@ class NodeStatistics:
     at most `working_bytes` of them.
     """
 
-    def __init__(
-        self,
-        measurements: Measurements,
-        edges: Edges,
-        metric: Metric,
-        may_keep_all: bool,
-        working_bytes: float,
-    ) -> None:
-        self.measurements, self.edges, self.metric = measurements, edges, metric
-        self.may_keep_all, self.working_bytes = may_keep_all, working_bytes
+    measurements: Measurements
+    edges: Edges
+    metric: Metric
+    may_keep_all: bool
+    working_bytes: float
+
+    def __post_init__(self) -> None:
         self._lock, self._last = threading.Lock(), threading.local()
         self._all: tuple[Any, np.ndarray | None] | None = None
         self._requested = 0

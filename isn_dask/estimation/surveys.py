@@ -8,7 +8,7 @@ import numpy as np
 from isn_dask.blocks.lazy import from_blocks
 from isn_dask.blocks.matrices import Blocks
 from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
-from isn_dask.kernels.pearson import LEAST_REMAINDER
+from isn_dask.kernels.scores import LEAST_REMAINDER
 
 Term = Callable[[np.ndarray], np.ndarray]
 

@@ -3,18 +3,19 @@
 import numpy as np
 
 from isn_dask.kernels.jit import kernel, summing_kernel
+from isn_dask.kernels.scores import LEAST_REMAINDER
 from isn_dask.kernels.variants import is_everyone
 
-LEAST_REMAINDER = 0.05  # of a sum of squares, below which subtracting from it costs digits
 
-
+@kernel
 def pearson_whole(z: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Each pair's correlation, or infinity if it needs the raw values to be accurate.
 
     `z` holds rows of length 1 that are centred on their own observed values, with NaN at gaps.
     """
     out = np.empty(len(source))
-    _whole(z, source.view(np.uint32), target.view(np.uint32), out)
+    for e in range(len(out)):
+        out[e] = _moments(z, np.uint32(source[e]), np.uint32(target[e]))[5]
     return out
 
 
@@ -133,12 +134,6 @@ def pearson_runs(
                 for t in range(0 if x == x else width):
                     row[t] = np.nan
     return np.flatnonzero(unsafe)
-
-
-@kernel
-def _whole(z: np.ndarray, source: np.ndarray, target: np.ndarray, out: np.ndarray) -> None:
-    for e in range(len(out)):
-        out[e] = _moments(z, source[e], target[e])[5]
 
 
 @kernel

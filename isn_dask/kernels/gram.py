@@ -21,14 +21,14 @@ _column_factor = kernel(column_factor)
 
 
 @kernel
-def centre_columns(values: np.ndarray, scale: bool, noise: float, gappy: np.ndarray) -> None:
+def centre(values: np.ndarray, scale: bool, noise: float) -> np.ndarray:
     """Centre each column in place, and with `scale` divide it by its standard deviation.
 
-    NaN is passed over and stays; `gappy` marks the columns that have one.
+    NaN is passed over and stays. Returns which columns have one.
     """
     n, size = len(values), 1024  # the sums of so few columns stay in the fastest cache
     shift, total, squares = np.empty(size), np.empty(size), np.empty(size)
-    count, factor = np.empty(size), np.empty(size)
+    count, factor, gappy = np.empty(size), np.empty(size), np.empty(values.shape[1], np.bool_)
     for first in range(0, values.shape[1], size):
         width = min(size, values.shape[1] - first)
         for e in range(width):
@@ -56,12 +56,6 @@ def centre_columns(values: np.ndarray, scale: bool, noise: float, gappy: np.ndar
             row = values[i, first:]
             for e in range(width):
                 row[e] = (row[e] - shift[e] - total[e]) * factor[e]
-
-
-def centre(values: np.ndarray, scale: bool, noise: float) -> np.ndarray:
-    """`centre_columns`; returns which columns have a NaN."""
-    gappy = np.empty(values.shape[1], bool)
-    centre_columns(values, scale, noise, gappy)
     return gappy
 
 

@@ -20,8 +20,8 @@ import numpy as np
 
 from isn_dask.kernels import scores
 from isn_dask.kernels.jit import kernel, summing_kernel
+from isn_dask.kernels.scores import LEAST_REMAINDER
 
-LEAST_REMAINDER = 0.05  # of 1−h. Below 1/3, at most one sample of a feature can fall short of it.
 SHORTEST_RUN = 8  # the mean run of consecutive targets from which vector loops beat gathers
 
 
@@ -57,6 +57,9 @@ class Statistics(NamedTuple):
     extreme: Any  # (m,) the sample that needs direct care, or -1
     slot: Any  # (m,) where such a feature is in `z_without`
     z_without: Any  # its z with that sample counted as κ says; NaN if it is then constant
+
+
+_Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # source, target and r
 
 
 def edge_weight(r: float, uj: float, uk: float, bj: float, bk: float, inverse: float) -> float:
@@ -119,6 +122,13 @@ def prepare(
     return Statistics(z, u, b, terms, extreme, slot, z_without)
 
 
+def prepare_dot(values: np.ndarray) -> Statistics:
+    """For LIONESS of the dot product, e = XᵀX + (N−1)·x_j·x_k: u = 0, and b = √(N−1)·x."""
+    b = np.multiply(values.T, np.sqrt(values.shape[1] - 1), order="C")
+    extreme, slot = np.empty((2, 0), np.int32)
+    return Statistics(values, np.zeros(b.shape), b, np.ones((len(b), 3)), extreme, slot, values[:0])
+
+
 def _recounted(x: np.ndarray, sample: np.ndarray, root: np.ndarray) -> np.ndarray:
     """Unit rows of x, in which one sample of each counts only `root` times its deviation."""
     is_own = np.arange(x.shape[1]) == sample[:, None]
@@ -136,9 +146,9 @@ def _recounted(x: np.ndarray, sample: np.ndarray, root: np.ndarray) -> np.ndarra
     return y
 
 
-def population(statistics: Any, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Each pair's measure over all samples: the product of its rows in the first statistic."""
-    return row_products(statistics[0], source, target)
+def population(statistics: Statistics, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Each pair's measure over all samples."""
+    return row_products(statistics.z, source, target)
 
 
 def row_products(rows: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -176,34 +186,20 @@ def weights(
     out: np.ndarray,
 ) -> None:
     """Write the weights of `samples` on the pairs into `out`, (samples, pairs)."""
-    factored_weights(statistics, source, target, r, samples, out)
+    if (runs := long_runs(source, target)) is None:
+        stops = np.append(np.flatnonzero(source[1:] != source[:-1]) + 1, len(r)).astype(np.uint64)
+        ends = source.view(np.uint32), target.view(np.uint32)  # which spare gathers a sign check
+        _gather(statistics, (*ends, r), stops, samples, *flat(out))
+    else:
+        _sweep(statistics, (source, target, r), runs, samples, *flat(out))
     if len(statistics.z_without):
-        z, u, _, *extremes = statistics
-        _repair(z, u, *extremes, source, target, r, *rows_of(samples, len(u)), *flat(out))
+        _repair(statistics, (source, target, r), *rows_of(samples, len(statistics.u)), *flat(out))
 
 
 def rows_of(samples: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     """Sample q is at `order[first[q]:first[q + 1]]` of `samples`: nowhere, once or more often."""
     order = np.argsort(samples)
     return order, np.searchsorted(samples[order], np.arange(n + 1))
-
-
-def factored_weights(
-    statistics: Any,
-    source: np.ndarray,
-    target: np.ndarray,
-    r: np.ndarray,
-    samples: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """`edge_weight` for each of `samples` and each pair, from `u`, `b` and `terms`."""
-    runs, factors = long_runs(source, target), (statistics.u, statistics.b, statistics.terms)
-    if runs is None:  # unsigned indexes spare a sign check on every gather
-        stops = np.append(np.flatnonzero(source[1:] != source[:-1]) + 1, len(r)).astype(np.uint64)
-        ends = source.view(np.uint32), target.view(np.uint32)
-        _gather(*factors, *ends, stops, r, samples, *flat(out))
-    else:
-        _sweep(*factors, source, target, runs, r, samples, *flat(out))
 
 
 def z_scores(e: Any, terms: Any, out: Any) -> None:
@@ -288,17 +284,14 @@ def _find_runs(source: np.ndarray, target: np.ndarray, starts: np.ndarray) -> in
 
 @kernel
 def _sweep(
-    u: np.ndarray,
-    b: np.ndarray,
-    terms: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
+    found: Statistics,
+    edges: _Edges,
     runs: np.ndarray,
-    r: np.ndarray,
     samples: np.ndarray,
     out: np.ndarray,
     stride: int,
 ) -> None:
+    (u, b, terms), (source, target, r) = found[1:4], edges
     first = 0
     while first < len(runs) - 1:
         # Take runs while their correlations fit the cache, but enough to reuse each sample's row.
@@ -319,17 +312,14 @@ def _sweep(
 
 @kernel
 def _gather(
-    u: np.ndarray,
-    b: np.ndarray,
-    terms: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
+    found: Statistics,
+    edges: _Edges,
     stops: np.ndarray,
-    r: np.ndarray,
     samples: np.ndarray,
     out: np.ndarray,
     stride: int,
 ) -> None:
+    (u, b, terms), (source, target, r) = found[1:4], edges
     factors = np.empty((u.shape[1], 2))
     for i in range(len(samples)):
         q, row = samples[i], out[i * stride :]
@@ -361,20 +351,14 @@ def _z_scores(e: np.ndarray, terms: np.ndarray, out: np.ndarray, stride: int) ->
 
 @kernel
 def _repair(
-    z: np.ndarray,
-    u: np.ndarray,
-    terms: np.ndarray,
-    extreme: np.ndarray,
-    slot: np.ndarray,
-    z_without: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    r: np.ndarray,
+    found: Statistics,
+    edges: _Edges,
     order: np.ndarray,
     first: np.ndarray,
     out: np.ndarray,
     stride: int,
 ) -> None:
+    (z, u, _, terms, extreme, slot, z_without), (source, target, r) = found, edges
     for e in range(len(r)):
         for j, k in ((source[e], target[e]), (target[e], source[e])):
             q = extreme[j]

@@ -35,7 +35,7 @@ class Ranks(NamedTuple):
         """The correlation of each pair without each of `samples`, (pairs, samples)."""
         out = np.empty((len(source), len(samples)))
         pairs = source.view(np.uint32), target.view(np.uint32), samples.view(np.uint64)
-        (_few if len(samples) <= FEW_SAMPLES else _all)(*self, *pairs, out)
+        (_few if len(samples) <= FEW_SAMPLES else _all)(self, *pairs, out)
         return out
 
     def scores(self) -> np.ndarray:
@@ -52,7 +52,7 @@ class Ranks(NamedTuple):
         own, other = np.append(source, target), np.append(target, source)
         shape = 3, len(own), self.low.shape[1]
         ranks = Ranks(np.empty(len(own), np.int64), *np.empty(shape, np.uint32))
-        _restrict(*self[:4], own.view(np.uint32), other.view(np.uint32), *ranks[:4])
+        _restrict(self._replace(scale=None), own.view(np.uint32), other.view(np.uint32), ranks)
         return ranks
 
     def scaled(self) -> "Ranks":
@@ -68,7 +68,7 @@ def rank(values: np.ndarray) -> Ranks:
     order = np.argsort(np.fmin(values, np.inf)).astype(np.uint32)
     count = np.count_nonzero(values == values, axis=1)
     ranks = Ranks(count, order, *np.zeros((2, *values.shape), np.uint32))
-    _rank(values, *ranks[:4])
+    _rank(values, ranks)
     return ranks
 
 
@@ -83,9 +83,8 @@ def scores(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _rank(
-    values: np.ndarray, count: np.ndarray, order: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> None:
+def _rank(values: np.ndarray, ranks: Ranks) -> None:
+    count, order, low, high, _ = ranks
     for j in range(len(values)):
         start, end, last = 0, count[j], np.nan
         for i in range(count[j]):
@@ -99,18 +98,8 @@ def _rank(
 
 
 @kernel
-def _restrict(
-    count: np.ndarray,
-    order: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    own: np.ndarray,
-    other: np.ndarray,
-    new_count: np.ndarray,
-    new_order: np.ndarray,
-    new_low: np.ndarray,
-    new_high: np.ndarray,
-) -> None:
+def _restrict(ranks: Ranks, own: np.ndarray, other: np.ndarray, new: Ranks) -> None:
+    (count, order, low, high, _), (new_count, new_order, new_low, new_high, _) = ranks, new
     before = np.zeros(low.shape[1] + 1, np.uint32)  # how many of the first in `order` are kept
     for row in range(len(own)):
         j, k, kept = own[row], other[row], np.uint64(0)
@@ -157,16 +146,9 @@ def _scores(count: np.ndarray, low: np.ndarray, high: np.ndarray, out: np.ndarra
 
 @kernel
 def _few(
-    count: np.ndarray,
-    order: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    scale: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    samples: np.ndarray,
-    out: np.ndarray,
+    ranks: Ranks, source: np.ndarray, target: np.ndarray, samples: np.ndarray, out: np.ndarray
 ) -> None:
+    count, _, low, high, scale = ranks
     a, b = np.empty(low.shape[1], np.int32), np.empty(low.shape[1], np.int32)
     for e in range(len(source)):
         j, k = source[e], target[e]
@@ -222,16 +204,9 @@ def _visit(tree: np.ndarray, depth: int, rank: int, mark: bool) -> int:
 
 @kernel
 def _all(
-    count: np.ndarray,
-    order: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    scale: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    samples: np.ndarray,
-    out: np.ndarray,
+    ranks: Ranks, source: np.ndarray, target: np.ndarray, samples: np.ndarray, out: np.ndarray
 ) -> None:
+    count, order, low, high, scale = ranks
     size, depth = low.shape[1], 1
     while _DIGITS**depth < size:
         depth += 1

@@ -11,7 +11,8 @@ import numpy as np
 from isn_dask.kernels.jit import kernel, summing_kernel
 from isn_dask.kernels.variants import MOST_VARIANTS, SPARE_ROWS, SUM_LENGTH, Variants
 
-LEAST_REMAINDER = 0.05  # of the variance, without a sample. Below it, that sample gets a variant.
+# Of a feature's variance, without a sample. With less, subtracting that sample costs digits.
+LEAST_REMAINDER = 0.05  # below 1/3, at most one sample of a feature can fall short of it
 MOST_LEVELS = MOST_VARIANTS - 1
 
 
@@ -40,7 +41,7 @@ def biweight(values: np.ndarray) -> np.ndarray:
 def pearson_variants(values: np.ndarray) -> Variants:
     """One for each feature, and another for a sample that holds nearly all its variance."""
     variants = _empty(values, 2)
-    _pearson_variants(values, *variants)
+    _pearson_variants(values, variants)
     return _trimmed(variants)
 
 
@@ -65,7 +66,7 @@ def biweight_variants(values: np.ndarray, run: Callable[..., None] | None = None
         start, stop = part * m // parts, (part + 1) * m // parts
         own, first = values[start:stop], np.full(stop - start + 1, start * MOST_VARIANTS)
         factors = (array[start:stop] for array in variants[2:])
-        _biweight_variants(own, np.sort(own), variants.rows, first, *factors)
+        _biweight_variants(own, np.sort(own), Variants(variants.rows, first, *factors))
         variants.first[start : stop + (stop == m)] = first[: None if stop == m else -1]
 
     run(fill, entries=values.size) if run else fill(0, 1)
@@ -79,7 +80,7 @@ def rank_variants(values: np.ndarray) -> Variants | None:
     if most > MOST_LEVELS:
         return None
     variants = _empty(values, most + 1)
-    _rank_variants(values, ordered, *variants)
+    _rank_variants(values, ordered, variants)
     return _trimmed(variants)
 
 
@@ -181,20 +182,14 @@ def _add_centred(
 
 
 @kernel
-def _finish(
-    x: np.ndarray,
-    rows: np.ndarray,
-    choice: np.ndarray,
-    means: np.ndarray,
-    scale: np.ndarray,
-    own: np.ndarray,
-    mean: np.ndarray,
-) -> None:
-    """One feature's factors, from the `rows` of its variants.
+def _finish(x: np.ndarray, variants: Variants, j: int, means: np.ndarray, mean: np.ndarray) -> None:
+    """Feature j's factors, from the rows of its variants.
 
     Without a sample whose score is z, variant v has lost a mean of `means[v, 0] − means[v, 1]·z`.
     That is 0 if it is meant to be centred, and NaN if it is undefined.
     """
+    rows, choice = variants.rows[variants.first[j] :], variants.choice[j]
+    scale, own = variants.scale[j], variants.own[j]
     count = _sums(x)[0]
     root = np.sqrt(count / (count - 1))
     for q in range(len(x)):
@@ -209,15 +204,8 @@ def _finish(
 
 
 @kernel
-def _pearson_variants(
-    values: np.ndarray,
-    rows: np.ndarray,
-    first: np.ndarray,
-    choice: np.ndarray,
-    scale: np.ndarray,
-    own: np.ndarray,
-    mean: np.ndarray,
-) -> None:
+def _pearson_variants(values: np.ndarray, variants: Variants) -> None:
+    rows, first, choice = variants[:3]
     scores, members = np.empty(values.shape[1]), np.empty(values.shape[1], np.bool_)
     means = np.empty((MOST_VARIANTS, 2))
     for j in range(len(values)):
@@ -225,20 +213,12 @@ def _pearson_variants(
         for q in range(len(x)):
             scores[q], members[q] = x[q], x[q] == x[q]
         first[j + 1] = first[j] + _add_centred(scores, members, its_rows, number, choice[j], means)
-        _finish(x, its_rows, choice[j], means, scale[j], own[j], scores)
+        _finish(x, variants, j, means, scores)
 
 
 @kernel
-def _rank_variants(
-    values: np.ndarray,
-    ordered: np.ndarray,
-    rows: np.ndarray,
-    first: np.ndarray,
-    choice: np.ndarray,
-    scale: np.ndarray,
-    own: np.ndarray,
-    mean: np.ndarray,
-) -> None:
+def _rank_variants(values: np.ndarray, ordered: np.ndarray, variants: Variants) -> None:
+    rows, first, choice = variants[:3]
     n = values.shape[1]
     ranks, scores, members = np.empty(n), np.empty(n), np.empty(n, np.bool_)
     starts, means = np.zeros(MOST_LEVELS + 1, np.int64), np.empty((MOST_VARIANTS, 2))
@@ -263,7 +243,7 @@ def _rank_variants(
                 members[q] = x[q] == level
             number = _add_centred(scores, members, its_rows, number, choice[j], means)
         first[j + 1] = first[j] + number
-        _finish(x, its_rows, choice[j], means, scale[j], own[j], scores)
+        _finish(x, variants, j, means, scores)
 
 
 @kernel
@@ -304,16 +284,8 @@ def _biweight_rows(values: np.ndarray, ordered: np.ndarray, out: np.ndarray) -> 
 
 
 @kernel
-def _biweight_variants(
-    values: np.ndarray,
-    ordered: np.ndarray,
-    rows: np.ndarray,
-    first: np.ndarray,
-    choice: np.ndarray,
-    scale: np.ndarray,
-    own: np.ndarray,
-    mean: np.ndarray,
-) -> None:
+def _biweight_variants(values: np.ndarray, ordered: np.ndarray, variants: Variants) -> None:
+    rows, first, choice, _, _, mean = variants
     n = values.shape[1]
     scores, members, cases = np.empty(n), np.empty(n, np.bool_), np.empty(n, np.int32)
     found, means = np.empty((MOST_VARIANTS, 3)), np.empty((MOST_VARIANTS, 2))
@@ -340,7 +312,7 @@ def _biweight_variants(
             means[number, 0], means[number, 1] = others * centre * inverse, 1.0 / others
             number += 1
         first[j + 1] = first[j] + number
-        _finish(x, its_rows, its_choice, means, scale[j], own[j], mean[j])
+        _finish(x, variants, j, means, mean[j])
 
 
 @kernel

@@ -36,9 +36,8 @@ class Variants(NamedTuple):
     def left_out(self, source: np.ndarray, target: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """The measure of each pair without each of `samples`, (pairs, samples)."""
         out = np.empty((len(source), len(samples)))
-        _left_out(
-            *self, source, target, samples.view(np.uint64), is_everyone(samples, self.scale), out
-        )
+        everyone = is_everyone(samples, self.scale)
+        _left_out(self, source, target, samples.view(np.uint64), everyone, out)
         return out
 
     def part(self, features: np.ndarray, samples: np.ndarray) -> "Variants":
@@ -73,7 +72,7 @@ def largest(variants: Variants, left: np.ndarray, right: np.ndarray, absolute: b
     `left` and `right` are (edges, 2): the ranges of features that each block joins.
     """
     out = np.empty((len(left), variants.scale.shape[1]))
-    _largest(*variants, left, right, absolute, out)
+    _largest(variants, left, right, absolute, out)
     return out
 
 
@@ -94,8 +93,9 @@ class Means(NamedTuple):
         """Set i is the features `bounds[i]:bounds[i + 1]`."""
         own, mean = np.zeros((2, len(bounds) - 1, variants.rows.shape[1]))
         weight = np.zeros(variants.rows.shape)
-        _weigh(*variants[1:], bounds, weight, own, mean)
-        return cls(variants.rows, variants.first[bounds], weight, own, mean)
+        means = cls(variants.rows, variants.first[bounds], weight, own, mean)
+        _weigh(variants, bounds, means)
+        return means
 
     def part(self, variants: np.ndarray, samples: np.ndarray) -> "Means":
         """The same rows, with only `samples` to leave out. It is filled in only for `variants`."""
@@ -110,7 +110,7 @@ class Means(NamedTuple):
         out = np.empty((len(source), width))
         a, b = (self.first[ends + 1] - self.first[ends] for ends in (source, target))
         large = (a * b > 1024) & (2 * a * b * (n + width) > n * width * (a + b))
-        _average(*self, source, target, ~large, out)
+        _average(self, source, target, ~large, out)
         for e in np.flatnonzero(large):  # for these, each sample's mean scores are less work
             sets = [slice(*self.first[i : i + 2]) for i in (source[e], target[e])]
             step = max(1, 2**18 // n)
@@ -154,18 +154,14 @@ def _product(rows: np.ndarray, a: int, b: int) -> float:
 
 @kernel
 def _left_out(
-    rows: np.ndarray,
-    first: np.ndarray,
-    choice: np.ndarray,
-    scale: np.ndarray,
-    own: np.ndarray,
-    mean: np.ndarray,
+    variants: Variants,
     source: np.ndarray,
     target: np.ndarray,
     samples: np.ndarray,
     everyone: bool,
     out: np.ndarray,
 ) -> None:
+    rows, first, choice, scale, own, mean = variants
     products = np.empty((MOST_VARIANTS, MOST_VARIANTS))
     for e in range(len(source)):
         j, k = np.uint32(source[e]), np.uint32(target[e])
@@ -191,25 +187,15 @@ def _left_out(
         for q in range(0 if single else len(row)):
             row[q] = products[choice[j, q], choice[k, q]]
         for q in range(len(row)):
-            row[q] = (only if single else row[q]) * scale[j, q] * scale[k, q] - own[j, q] * own[
-                k, q
-            ]
+            product = only if single else row[q]
+            row[q] = product * scale[j, q] * scale[k, q] - own[j, q] * own[k, q]
         for q in range(len(row) if len(mean) else 0):
             row[q] += mean[j, q] * mean[k, q]
 
 
 @kernel
-def _weigh(
-    first: np.ndarray,
-    choice: np.ndarray,
-    scale: np.ndarray,
-    own: np.ndarray,
-    mean: np.ndarray,
-    bounds: np.ndarray,
-    weight: np.ndarray,
-    set_own: np.ndarray,
-    set_mean: np.ndarray,
-) -> None:
+def _weigh(variants: Variants, bounds: np.ndarray, means: Means) -> None:
+    (_, first, choice, scale, own, mean), (_, _, weight, set_own, set_mean) = variants, means
     n = scale.shape[1]
     for i in range(len(bounds) - 1):
         share = np.zeros(n)
@@ -228,16 +214,9 @@ def _weigh(
 
 @kernel
 def _average(
-    rows: np.ndarray,
-    first: np.ndarray,
-    weight: np.ndarray,
-    own: np.ndarray,
-    mean: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    with_block: np.ndarray,
-    out: np.ndarray,
+    means: Means, source: np.ndarray, target: np.ndarray, with_block: np.ndarray, out: np.ndarray
 ) -> None:
+    rows, first, weight, own, mean = means
     g = np.zeros((TILE + 4, TILE + 4))
     for e in range(len(out)):
         i, j, total = np.uint32(source[e]), np.uint32(target[e]), out[e]
@@ -328,17 +307,9 @@ def _fold_four(
 
 @kernel
 def _largest(
-    rows: np.ndarray,
-    first: np.ndarray,
-    choice: np.ndarray,
-    scale: np.ndarray,
-    own: np.ndarray,
-    mean: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    absolute: bool,
-    out: np.ndarray,
+    variants: Variants, left: np.ndarray, right: np.ndarray, absolute: bool, out: np.ndarray
 ) -> None:
+    rows, first, choice, scale, own, mean = variants
     n = out.shape[1]
     g = np.zeros((TILE * MOST_VARIANTS + 2, TILE * MOST_VARIANTS + 8))
     single = np.empty(TILE + 4, np.uint32)

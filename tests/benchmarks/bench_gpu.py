@@ -41,7 +41,7 @@ def dense_kernel(n, p):
     band, samples = recipe(data).band(range(p * (p - 1) // 2)), np.arange(n)
     statistics = device.upload(pearson.prepare(data.to_numpy().T.copy()))
     write = factored.writer(statistics, band.source, band.target, band.population)
-    out = device.empty((n, len(band.source)), np.dtype("float32"))
+    out = device.cupy.empty((n, len(band.source)), np.dtype("float32"))
 
     def work():
         with device.own_stream():

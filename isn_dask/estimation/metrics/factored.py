@@ -10,14 +10,13 @@ import numpy as np
 from isn_dask.blocks.threads import in_threads
 from isn_dask.estimation.metrics.nodes import tiles
 from isn_dask.estimation.metrics.record import Metric
-from isn_dask.kernels import dot, pearson
+from isn_dask.kernels import pearson
 from isn_dask.kernels.pearson import Formula
 
 
 def of_formula(name: str, formula: Formula) -> Metric:
     """The Pearson networks of any method."""
-    prepare = partial(pearson.prepare, formula=formula, run=in_threads)
-    return _metric(name, prepare, pearson.weights, formula)
+    return _metric(name, partial(pearson.prepare, formula=formula, run=in_threads), formula)
 
 
 def pearson_lioness(n: int) -> Metric:
@@ -27,7 +26,7 @@ def pearson_lioness(n: int) -> Metric:
 
 def dot_lioness(n: int) -> Metric:
     """For any number of samples."""
-    return _metric("dot", dot.prepare, pearson.factored_weights, None)
+    return _metric("dot", pearson.prepare_dot, None)
 
 
 def z_scores(metric: Metric, terms: np.ndarray) -> Metric:
@@ -53,10 +52,8 @@ def _z_scores(
         pearson.z_scores(raw, terms, out[:, tile])
 
 
-def _metric(
-    name: str, prepare: Callable[[Any], Any], weights: Callable[..., None], formula: Formula | None
-) -> Metric:
-    steps = prepare, pearson.population, weights
+def _metric(name: str, prepare: Callable[[Any], Any], formula: Formula | None) -> Metric:
+    steps = prepare, pearson.population, pearson.weights
     metric = Metric(name, *steps, statistics_bytes=24, cost=1e-9, by_sample=True, formula=formula)
     return replace(metric, gpu=partial(_on_gpu, metric))
 

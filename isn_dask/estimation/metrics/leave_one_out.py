@@ -1,12 +1,11 @@
 """LIONESS for the members of a cohort: e = n·m(all) − (n−1)·m(all but this one)."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from isn_dask.estimation.metrics.nodes import Associations, Estimator, tiles
-from isn_dask.estimation.metrics.pairs import Pairs
 from isn_dask.estimation.metrics.record import Measure, Metric
 from isn_dask.kernels.lioness import lioness
 
@@ -18,14 +17,8 @@ def leave_one_out(name: str, estimator: Estimator, statistics_bytes: float, cost
 
 def partly_direct(name: str, measure: Measure, direct: Metric) -> Metric:
     """`direct` between complete features, and the general way for edges that touch a gap."""
-    return Metric(
-        name,
-        partial(_prepare_both, measure, direct),
-        partial(_population_both, direct),
-        partial(_weights_both, direct),
-        direct.statistics_bytes + measure.statistics_bytes,
-        measure.cost,
-    )
+    steps = partial(_Both, measure, direct), _Both.population, _Both.weights
+    return Metric(name, *steps, direct.statistics_bytes + measure.statistics_bytes, measure.cost)
 
 
 def _prepare(estimator: Estimator, nodes: Any) -> Associations:
@@ -53,51 +46,31 @@ def _weights(
         lioness(population[part], edges.counts(*ends), without, part.view(np.uint64), out)
 
 
-class _Both(NamedTuple):
-    complete: Any  # the direct statistics, or None if every feature has a gap
-    general: Pairs
+class _Both:
+    """The statistics of `partly_direct`."""
 
+    def __init__(self, measure: Measure, direct: Metric, values: np.ndarray) -> None:
+        self.direct, self.general = direct, measure.pairs(measure, values, True)
+        self.gappy = gappy = self.general.presence.gappy
+        if not gappy.all():
+            # What stands in for gappy features does not matter, since their edges are overwritten.
+            stand_in = np.arange(values.shape[1])
+            self.complete = direct.prepare(np.where(gappy[:, None], stand_in, values))
 
-def _prepare_both(measure: Measure, direct: Metric, values: np.ndarray) -> _Both:
-    general = measure.pairs(measure, values, True)
-    gappy = general.presence.gappy
-    if gappy.all():
-        return _Both(None, general)
-    # What stands in for the other features does not matter, since their edges are overwritten.
-    stand_in = np.arange(values.shape[1])
-    return _Both(direct.prepare(np.where(gappy[:, None], stand_in, values)), general)
+    def population(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        others = np.flatnonzero(self.gappy[source] | self.gappy[target])
+        if len(others) == len(source):
+            return self.general.whole(source, target)
+        out = self.direct.population(self.complete, source, target)
+        if len(others):
+            out[others] = self.general.whole(source[others], target[others])
+        return out
 
-
-def _touching_gaps(both: _Both, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    gappy = both.general.presence.gappy
-    return np.flatnonzero(gappy[source] | gappy[target])
-
-
-def _population_both(
-    direct: Metric, both: _Both, source: np.ndarray, target: np.ndarray
-) -> np.ndarray:
-    others = _touching_gaps(both, source, target)
-    if len(others) == len(source):
-        return both.general.whole(source, target)
-    out = direct.population(both.complete, source, target)
-    if len(others):
-        out[others] = both.general.whole(source[others], target[others])
-    return out
-
-
-def _weights_both(
-    direct: Metric,
-    both: _Both,
-    source: np.ndarray,
-    target: np.ndarray,
-    population: np.ndarray,
-    samples: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    others = _touching_gaps(both, source, target)
-    many = 6 * len(others) > len(source)
-    if many and (missed := both.general.sweep(source, target, samples, out)) is not None:
-        others = missed
-    elif len(others) < len(source):
-        direct.weights(both.complete, source, target, population, samples, out)
-    _weights(both.general, source, target, population, samples, out, others)
+    def weights(self, source: Any, target: Any, population: Any, samples: Any, out: Any) -> None:
+        others = np.flatnonzero(self.gappy[source] | self.gappy[target])
+        many = 6 * len(others) > len(source)
+        if many and (missed := self.general.sweep(source, target, samples, out)) is not None:
+            others = missed
+        elif len(others) < len(source):
+            self.direct.weights(self.complete, source, target, population, samples, out)
+        _weights(self.general, source, target, population, samples, out, others)

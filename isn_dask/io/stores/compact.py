@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from isn_dask.blocks.lazy import from_window, window_of
-from isn_dask.blocks.matrices import Index, Window, digest
+from isn_dask.blocks.matrices import Window, digest
 from isn_dask.blocks.resources import Budget, budget
 from isn_dask.errors import InputError
 from isn_dask.estimation.definition import Definition
@@ -24,6 +24,7 @@ from isn_dask.io.stores.contents import Contents, checked_labels, token_of
 from isn_dask.schema import EDGE, FEATURE, SAMPLE, SOURCE, TARGET, WEIGHT, weights_of
 
 DATA, REFERENCE, STATE = "data", "reference", f"{PREFIX}state_"
+CHOSEN = "rows", "columns"  # the samples and edges that were selected
 
 
 def compact_contents(nets: xr.Dataset) -> Contents:
@@ -54,7 +55,7 @@ def compact_contents(nets: xr.Dataset) -> Contents:
     options = d.choice.attributes | {"impute": measured.impute, "coded": measured.coded}
     options |= {"gaps": d.gaps, "dtype": d.dtype.name, "fingerprint": measured.token}
     details: dict[str, Any] = {"options": options, "tables": tables}
-    for name, index in (("rows", window.rows), ("columns", window.columns)):
+    for name, index in zip(CHOSEN, (window.rows, window.columns), strict=True):
         if isinstance(index, range):
             details[name] = index.start, index.stop, index.step
         else:
@@ -73,15 +74,8 @@ def expand(
     """The networks that a compact store defines."""
     limit = budget(memory)
     recipe = recipe_of(_definition(stored, details, limit), device, limit)
-
-    def chosen(name: str) -> Index:
-        return range(*details[name]) if name in details else stored[PREFIX + name].values
-
-    arrays = {
-        name: _select(array, chosen("rows"), chosen("columns"))
-        for name, array in lazy_arrays(recipe).items()
-        if name not in stored
-    }
+    chosen = [range(*details[k]) if k in details else stored[PREFIX + k].values for k in CHOSEN]
+    arrays = {k: array for k, array in lazy_arrays(recipe, *chosen).items() if k not in stored}
     nets = stored.drop_vars([name for name in stored.variables if str(name).startswith(PREFIX)])
     dims = {name: (SAMPLE, EDGE)[-array.ndim :] for name, array in arrays.items()}
     return nets.assign({n: (dims[n], a) for n, a in arrays.items()}).set_coords([SOURCE, TARGET])
@@ -111,14 +105,6 @@ def _definition(stored: xr.Dataset, details: dict[str, Any], limit: Budget) -> D
     return Definition(measured, samples, features, sets, edges, *decided, state)
 
 
-def _select(array: Any, rows: Index, columns: Index) -> Any:
-    window = window_of(array)
-    assert window is not None
-    return from_window(
-        window.take(rows if array.ndim == 2 else None, columns), (0, 1)[-array.ndim :]
-    )
-
-
 def _untouched(nets: xr.Dataset) -> tuple[Window, list[str]]:
     """The window that `weight` is, if the values are exactly what its recipe gives for it.
 
@@ -126,14 +112,11 @@ def _untouched(nets: xr.Dataset) -> tuple[Window, list[str]]:
     """
     window = window_of(weights_of(nets).data)
     if window and isinstance(window.blocks, Recipe) and isinstance(nets, xr.Dataset):
-        made = {
-            k: _select(a, window.rows, window.columns).name
-            for k, a in lazy_arrays(window.blocks).items()
-        }
-        given = {
-            k: getattr(v.data, "name", None) for k, v in nets.variables.items() if EDGE in v.dims
-        }
-        changed = [name for name in made if given.get(name) != made[name]]
+        made = lazy_arrays(window.blocks, window.rows, window.columns)
+        given = {k: v.data for k, v in nets.variables.items() if EDGE in v.dims}
+        changed = [
+            k for k, array in made.items() if getattr(given.get(k), "name", "") != array.name
+        ]
         if given.keys() == made.keys() and set(changed) <= {SOURCE, TARGET}:
             return window, changed
     raise InputError(

@@ -13,8 +13,7 @@ from isn_dask.blocks.lazy import window_of
 from isn_dask.blocks.matrices import cut, digest, round_up
 from isn_dask.blocks.resources import task_count
 from isn_dask.errors import InputError
-from isn_dask.estimation.edges import AllPairs
-from isn_dask.estimation.selection import features_of
+from isn_dask.estimation.selection import features_of, is_dense
 from isn_dask.io.stores.folder import PARTIAL
 from isn_dask.io.stores.manifest import MARKER, ROOT
 from isn_dask.io.stores.shards import CHUNK_BYTES, Layout
@@ -92,10 +91,8 @@ def full_contents(nets: xr.Dataset) -> Contents:
         large[name] = xr.Variable(variable.dims, variable.data, variable.attrs)
         if name not in nets.coords:
             large[name].attrs = {**variable.attrs, "coordinates": on_edges}
-    n_nodes = _dense_nodes(nets)
-    return Contents(
-        nets.drop_vars(names).compute(), large, {"all_pairs": n_nodes} if n_nodes else {}
-    )
+    details = {"all_pairs": nets.sizes[FEATURE]} if is_dense(nets) else {}  # then no end is read
+    return Contents(nets.drop_vars(names).compute(), large, details)
 
 
 def checked_labels(nets: xr.Dataset) -> xr.Dataset:
@@ -119,17 +116,6 @@ def _is_file_name(name: Any) -> bool:
     if not isinstance(name, str) or name in ("", ROOT, MARKER) or {"/", "\\"} & set(name):
         return False
     return not name.startswith((".", "__", DEFINITION)) and not name.endswith(PARTIAL)
-
-
-def _dense_nodes(nets: xr.Dataset) -> int | None:
-    """The number of nodes, if the edges are all their pairs: loading then need not read them."""
-    for row, name in enumerate((SOURCE, TARGET)):
-        window = window_of(nets[name].data)
-        if not (window and isinstance(window.blocks, AllPairs) and window.has_all_columns):
-            return None
-        if window.rows[0] != row:
-            return None
-    return window.blocks.n_nodes  # type: ignore[union-attr]
 
 
 def token_of(array: Any) -> str:

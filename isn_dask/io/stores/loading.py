@@ -8,7 +8,7 @@ import xarray as xr
 from isn_dask.blocks.lazy import from_window, window_of
 from isn_dask.blocks.matrices import Window, cut
 from isn_dask.blocks.resources import budget
-from isn_dask.estimation.dataset import with_edge_index
+from isn_dask.estimation.dataset import lazy_ends, with_edge_index
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.io.locations import Location
 from isn_dask.io.stores.checks import require_shards
@@ -52,20 +52,14 @@ def open_store(folder: Folder, manifest: Manifest, memory: int | str | None = No
     dataset, attrs = read_small(folder, manifest)
     require_shards(folder, manifest)
     limit = budget(memory)
-    windows = {
-        name: Window.whole(
-            manifest.array(folder, name, block_bytes=min(2**27, limit.spare() / limit.threads / 4))
-        )
-        for name in manifest.arrays
-    }
+    block_bytes, large = min(2**27, limit.spare() / limit.threads / 4), {}
+    for name, layout in manifest.arrays.items():
+        window = Window.whole(manifest.array(folder, name, block_bytes=block_bytes))
+        large[name] = from_window(window, (0, 1)[-len(layout.dims) :])
     if "all_pairs" in manifest.details:
-        pairs = Window.whole(AllPairs(manifest.details["all_pairs"]))
-        windows |= {SOURCE: pairs.take(rows=range(1)), TARGET: pairs.take(rows=range(1, 2))}
-    variables: dict[str, Any] = {}
-    coordinates = [name for name in windows if attrs[name].pop("is_coordinate")]
-    for name, window in windows.items():
-        dims = manifest.arrays[name].dims
-        variables[name] = dims, from_window(window, (0, 1)[-len(dims) :]), attrs[name]
+        large |= lazy_ends(AllPairs(manifest.details["all_pairs"]))
+    coordinates = [name for name in large if attrs[name].pop("is_coordinate")]
+    variables = {k: (manifest.arrays[k].dims, array, attrs[k]) for k, array in large.items()}
     return dataset.assign(variables).set_coords(coordinates)
 
 

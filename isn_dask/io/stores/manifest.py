@@ -50,7 +50,8 @@ class Manifest:
         return ShardedArray(folder, name, self.arrays[name], self.fingerprint, **options)
 
     def shard_keys(self, folder: Folder) -> set[str]:
-        return {key for name in self.arrays for key in self.array(folder, name).keys()}  # noqa: SIM118
+        arrays = [self.array(folder, name) for name in self.arrays]
+        return {array.key(*place) for array in arrays for place in np.ndindex(array.layout.grid)}
 
     def owns(self, key: str) -> bool:
         """Whether a file is the store's own, as opposed to one that a user put in its folder."""

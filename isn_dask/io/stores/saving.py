@@ -28,7 +28,7 @@ from isn_dask.notes import counted, log, size_text
 from isn_dask.schema import NOTES
 
 KIND = "networks"
-Band = tuple[str, int]  # a dimension, and the number of a shard along it
+_Band = tuple[str, int]  # a dimension, and the number of a shard along it
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,7 @@ class _Run:
         claim.finish(files, root)
         return Saved(folder.name, self.nbytes, len(todo), len(kept), sorted(set(devices)))
 
-    def _whole_bands(self) -> set[Band]:
+    def _whole_bands(self) -> set[_Band]:
         """The blocks that need no computing."""
         if self.old is None:
             return set()
@@ -249,7 +249,7 @@ def _reach(address: str, key: str) -> str | None:
     return None
 
 
-def _bands(manifest: Manifest) -> dict[Band, Span]:
+def _bands(manifest: Manifest) -> dict[_Band, Span]:
     return {
         (layout.dims[-1], j): Span(columns)
         for layout in manifest.arrays.values()

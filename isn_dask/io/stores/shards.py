@@ -86,9 +86,6 @@ class ShardedArray(Blocks):
     def key(self, i: int, j: int) -> str:
         return f"{self.name}/c/{i}/{j}" if len(self.layout.dims) == 2 else f"{self.name}/c/{j}"
 
-    def keys(self) -> list[str]:
-        return [self.key(i, j) for i, j in np.ndindex(self.layout.grid)]
-
     def fill(self, band: Index, rows: Index, out: np.ndarray) -> None:
         (height, width), (tall, wide) = self.layout.chunk, self.layout.slots
         by_shard = defaultdict(list)

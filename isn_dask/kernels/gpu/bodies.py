@@ -132,7 +132,7 @@ def repair(
 
 @_rawkernel
 def centre(values: Any, n: Any, width: Any, scale: Any, noise: Any, gappy: Any) -> None:
-    """As `gram.centre_columns`. A thread takes one column."""
+    """As `gram.centre`. A thread takes one column."""
     e = int64(jit.blockIdx.x) * jit.blockDim.x + jit.threadIdx.x
     if e < width:
         shift, total, squares, count = 0.0, 0.0, 0.0, 0.0

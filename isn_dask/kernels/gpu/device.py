@@ -42,11 +42,6 @@ def own_stream() -> Iterator[Any]:
             _own.stream.synchronize()
 
 
-def empty(shape: tuple[int, int], dtype: np.dtype) -> Any:
-    """An array on the device."""
-    return cupy.empty(shape, dtype)
-
-
 def upload(statistics: Any) -> Any:
     """A named tuple of arrays, on the device."""
     with own_stream():
@@ -59,7 +54,7 @@ def launch(kernel: Any, grid: tuple[int, int, int], *arguments: Any) -> None:
     kernel((-(-grid[0] // THREADS), grid[1], grid[2]), (THREADS, 1, 1), typed)
 
 
-def fetch(fill: Callable[[slice, Any], None], out: np.ndarray) -> None:
+def fill_host(fill: Callable[[slice, Any], None], out: np.ndarray) -> None:
     """Fill a host array a slab of rows at a time: `fill(rows, slab)` writes on the device.
 
     Slabs come back through two pinned buffers, so the card makes one while the host takes the last.

@@ -18,7 +18,7 @@ MOST_BLOCKS = 65_535  # CUDA's limit on the second and third axes of a grid
 
 def population(statistics: Any, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """As `pearson.population`, by cuBLAS."""
-    rows = statistics[0]
+    rows = statistics.z
     with device.own_stream():
         box = pearson.filled_box(source, target)
         j, k = cupy.asarray(source), cupy.asarray(target)
@@ -43,7 +43,7 @@ def weights(
     with device.own_stream():
         write = writer(statistics, source, target, r)
         if isinstance(out, np.ndarray):
-            device.fetch(lambda rows, slab: write(samples[rows], slab), out)
+            device.fill_host(lambda rows, slab: write(samples[rows], slab), out)
         elif out.flags.c_contiguous:
             write(samples, out)
         else:
@@ -59,7 +59,7 @@ def writer(
     (n, m), n_edges, r = statistics.u.shape, len(source), cupy.asarray(population)
     factors = statistics.u.ravel(), statistics.b.ravel(), statistics.terms, m
     runs = _dense_runs(source, target) if n <= MOST_BLOCKS else None
-    has_extremes = len(getattr(statistics, "z_without", ())) > 0
+    has_extremes = len(statistics.z_without) > 0
     if runs is None or has_extremes:
         pairs = cupy.asarray(source), cupy.asarray(target), n_edges
     if runs is not None:
