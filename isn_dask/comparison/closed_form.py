@@ -136,7 +136,7 @@ class _Form:
         multiply, most = partial(times, matrix=self.first["zz"]), self.nodes.room // m**2
         values, axes = leading_eigenpairs(multiply, n, min(most, n // 8) + 1, tolerance=1e-6)
         values = values + 1e-6 * values[0]
-        allowed, to_distance = self._allowed()
+        allowed, _, to_distance = self._allowed()
         errors = 1.3 * to_distance(cross.errors(cross.doubt))  # leaves some room for the rest
         missed = np.array([np.count_nonzero(errors * top > allowed) for top in values])
         kept = int(np.argmin(1.5 * m * m * np.arange(len(values)) + n * missed))
@@ -154,12 +154,12 @@ class _Form:
         epsilon = np.finfo(self.nodes.dtype).eps * (8 + self.nodes.shape[0] / 24)
         terms = self.fourth, self.cross
         while True:
-            allowed, to_distance = self._allowed()
+            allowed, floor, to_distance = self._allowed()
             fourth, cross = (term.errors(term.doubt) for term in terms)
             doubt = to_distance(fourth + cross)
             size = sum(term.errors(term.middle - term.doubt) for term in terms)
             rounding = to_distance(epsilon * (size + abs(_both_ways(self.rr))))
-            if not (rounding <= 0.7 * (allowed + 2 * self.tolerance * doubt)).all():
+            if not (rounding <= 0.7 * (allowed + floor + 2 * self.tolerance * doubt)).all():
                 return "too rough"
             allowed = np.maximum(allowed - rounding, 0.2 * allowed)
             if not (missed := doubt > allowed).any():
@@ -192,8 +192,8 @@ class _Form:
         half = dense.gain**2 / 2 * half - np.outer(shift, sums - count * shift / 2)
         return {"count": count, "products": _both_ways(half), "sums": sums - count * shift}
 
-    def _allowed(self) -> tuple[np.ndarray, Callable[..., Any]]:
-        """The error that each squared distance may have, and what errors of products add to it."""
+    def _allowed(self) -> tuple[np.ndarray, np.ndarray, Callable[..., Any]]:
+        """Each squared distance's allowed error and rounding, and what errors of products add."""
         totals = self.totals()
         products, unit = totals["products"], np.ones(len(self.sums))
         if self.shift is not None:
@@ -205,14 +205,15 @@ class _Form:
         apart = lengths[:, None] + lengths
         # An outlier's distances are long, but its errors must not swamp the others' products.
         squared = np.clip(apart - 2 * products, 0, 2 * np.sqrt(np.outer(lengths, lengths)))
-        allowed = 1.8 * self.tolerance * squared + ROUNDING / 2 * apart
+        floor = ROUNDING / 2 * apart
+        allowed = 1.8 * self.tolerance * squared + floor / 1000
         np.fill_diagonal(allowed, np.inf)
 
         def to_distance(errors: np.ndarray, other: float = 1) -> np.ndarray:
             errors = errors * scale
             return 2 * errors + errors.diagonal()[:, None] + other * errors.diagonal()
 
-        return allowed, to_distance
+        return allowed, floor, to_distance
 
 
 def _both_ways(half: np.ndarray) -> np.ndarray:

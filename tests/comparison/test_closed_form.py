@@ -68,6 +68,15 @@ def test_awkward_tables(visited, kind, n, p, seed):
         assert sum(visited) < edges.shape[1] * 0.75
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_networks_that_are_nearly_equal_keep_their_digits(visited, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(24, 1)) * rng.normal(size=300) + 0.01 * rng.normal(size=(24, 300))
+    edges = isn.networks(x, method="sweet", dtype="float64").weight.values
+    assert_close(isn.networks(x, method="sweet"), edges, "correlation")
+    assert sum(visited) < edges.shape[1] * 0.75
+
+
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("kind", ["normal", "unlogged"])
 @pytest.mark.parametrize(
