@@ -120,9 +120,20 @@ def weights_of(nets: xr.Dataset | xr.DataArray) -> xr.DataArray:
                 "or edges differ are combined, edge by edge and so wrongly. Build them from the "
                 "same scaffold, and from tables with the same columns in the same order."
             )
+    if FEATURE in nets.dims and nets[POSITION].values.max(initial=-1) >= nets.sizes[FEATURE]:
+        raise cut_features()
     if weight.chunks is None and not weight.variable._in_memory:  # opened without `chunks`
         weight = weight.chunk({SAMPLE: -1, EDGE: "auto"})
     return weight if weight.dims == (SAMPLE, EDGE) else weight.transpose(SAMPLE, EDGE)
+
+
+def cut_features() -> InputError:
+    """The error for networks whose edges no longer point to their features."""
+    return InputError(
+        "`source` and `target` are positions in `feature`, which has been cut or reordered, "
+        "perhaps by combining networks whose features differ. Choose features with "
+        "`select(nets, features=...)`, not with `sel`, `isel` or `sortby`."
+    )
 
 
 _LABELLED = (pd.DataFrame, xr.DataArray)

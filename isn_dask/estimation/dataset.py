@@ -14,6 +14,7 @@ from isn_dask.notes import some
 from isn_dask.schema import EDGE, FEATURE, POPULATION, POSITION, SAMPLE, SOURCE, TARGET, WEIGHT
 
 FORMAT_VERSION = 1
+_NUMBERED = {"long_name": "position of the edge"}  # marks our labels in files that xarray writes
 
 
 def positions(n_features: int) -> tuple[str, np.ndarray]:
@@ -63,7 +64,11 @@ def with_edge_index(nets: xr.Dataset, ends: Sequence[Any] | None = None) -> xr.D
 
 
 def without_edge_index(nets: Any) -> Any:
-    is_ours = isinstance(getattr(nets, "xindexes", {}).get(EDGE), EdgeIndex)
+    """Also without its numbers once they are plain labels, by which xarray would pair edges up."""
+    index = getattr(nets, "xindexes", {}).get(EDGE)
+    if index is None or not (isinstance(index, EdgeIndex) or nets[EDGE].attrs == _NUMBERED):
+        return nets
+    is_ours = index.to_pandas_index().equals(pd.RangeIndex(nets.sizes[EDGE]))
     return nets.drop_vars(EDGE) if is_ours else nets
 
 
@@ -92,7 +97,7 @@ class EdgeIndex(xr.Index):
         return pd.RangeIndex(self.ends[0].size, name=self.dim)
 
     def create_variables(self, variables: Any = None) -> Any:
-        return {self.dim: _Numbers((self.dim,), self.to_pandas_index())}
+        return {self.dim: _Numbers((self.dim,), self.to_pandas_index(), _NUMBERED)}
 
     def equals(self, other: xr.Index, **_: Any) -> bool:
         return (

@@ -134,6 +134,34 @@ def test_xarray_works_as_if_the_edges_had_no_index(operation):
     xr.testing.assert_equal(*(result.drop_vars("edge", errors="ignore") for result in results))
 
 
+def through_xarray(nets, path):
+    nets.to_zarr(path, zarr_format=2, consolidated=True)
+    return xr.open_zarr(path)
+
+
+def test_networks_that_xarray_wrote_are_not_paired_up_by_their_edge_numbers(tmp_path):
+    made = isn.networks(FIRST), constant(SECOND, "gene1"), constant(SECOND, "gene3")
+    x, y, z = (through_xarray(nets, tmp_path / str(i)) for i, nets in enumerate(made))
+    shared = ["gene0", "gene2", "gene4", "gene5"]
+    difference = isn.select(x, features=shared).weight - isn.select(y, features=shared).weight
+    expected = [isn.networks(table[shared]).weight.values for table in (FIRST, SECOND)]
+    np.testing.assert_allclose(difference, expected[0] - expected[1], atol=1e-6)
+    with pytest.raises(isn.InputError, match="different edges"):
+        stored(y, tmp_path / "y").weight - stored(z, tmp_path / "z").weight
+
+
+def test_a_users_own_edge_numbers_are_kept(tmp_path):
+    nets = stored(isn.networks(FIRST).assign_coords(edge=np.arange(15)), tmp_path / "own")
+    assert isn.select(nets, edges=("gene1", "gene2"))["edge"].values.tolist() == [5]
+
+
+def test_networks_that_lost_neighbouring_genes_are_refused_once_combined(tmp_path):
+    x, y = constant(FIRST, "gene1"), stored(constant(SECOND, "gene2"), tmp_path / "y", xr.open_zarr)
+    for entry in (isn.distances, isn.pca):
+        with pytest.raises(isn.InputError, match="features differ"):
+            entry(x - y)
+
+
 def test_the_index_takes_no_memory():
     nets = isn.networks(make_table(samples=4, features=6000))
     tracemalloc.start()
