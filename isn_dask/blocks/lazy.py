@@ -138,8 +138,9 @@ class _BlockTasks(Mapping[Any, Task]):
     def __init__(self, window: Window, axes: tuple[int, ...]) -> None:
         self.window, self.axes, self.size = window, axes, window.block_shape()
         self.grid = [max(1, -(-n // size)) for n, size in zip(window.shape, self.size, strict=True)]
-        self.source = f"source-{digest(window.blocks.token, window.blocks.device)}"
-        self.name = f"block-{digest(self.source, window.token, self.size, axes)}"
+        self.source = f"source-{window.blocks.token}{window.blocks.pinned}"
+        # A store of changed weights knows them by this name, so it is the same in every release.
+        self.name = f"block-{digest(window.token, self.size, axes)}{window.blocks.pinned}"
         self.bands = f"band-{digest(self.source, window.columns, self.size[1])}"
         self.canvas = f"canvas-{self.name}"
 

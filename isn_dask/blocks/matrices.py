@@ -43,7 +43,8 @@ class Blocks(ABC):
     dtype: np.dtype
     token: str  # equal tokens promise equal values
     block_shape: tuple[int, int]  # the rectangle that one task should hold
-    device: str = "cpu"  # as asked for. Graph keys hold it; tokens, by which stores resume, do not
+    device: str = "cpu"  # what may make its values
+    pinned: str = ""  # the device, if one was named. Graph keys hold it; tokens do not
     cost: float = 1e-9  # rough seconds a value, which sets the number of tasks
     stride: int = 1  # reads are cheapest when they start at multiples of this column
     by_row: bool = True  # whether half the rows cost half as much
@@ -89,7 +90,7 @@ class Blocks(ABC):
         return spans(self.shape[1], count, self.stride)
 
     def __dask_tokenize__(self) -> str:
-        return f"{self.token}-{self.device}"
+        return self.token + self.pinned
 
 
 class ArrayBlocks(Blocks):
@@ -170,7 +171,7 @@ class Window:
         return max(1, min(len(self.rows), height * (width // narrow))), narrow
 
     def __dask_tokenize__(self) -> str:
-        return f"{self.token}-{self.blocks.device}"
+        return self.token + self.blocks.pinned
 
 
 def compose(outer: Index, inner: Index) -> Index:

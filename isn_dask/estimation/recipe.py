@@ -46,6 +46,7 @@ class Recipe(Blocks):
     def __init__(self, definition: Definition, metric: Metric, device: str, limit: Budget) -> None:
         self.definition, self.metric, self._threads = definition, metric, limit.threads
         self.device = device if metric.gpu else "cpu"
+        self.pinned = device if metric.gpu and device != "auto" else ""
         self.measurements, self.edges = definition.measurements, definition.edges
         self.shape, self.dtype = (self.measurements.n_samples, len(self.edges)), definition.dtype
         self.token = digest(self.measurements.token, self.edges.token, metric.name, self.dtype.name)

@@ -40,6 +40,7 @@ from isn_dask.schema import (
     SOURCE,
     TARGET,
     WEIGHT,
+    cut_features,
     weights_of,
 )
 
@@ -130,9 +131,9 @@ def features_of(nets: Any) -> pd.Index:
     weights_of(nets)
     features, window = nets.get_index(FEATURE), window_of(nets[SOURCE].data)
     if getattr(window and window.blocks, "n_nodes", len(features)) != len(features):
-        raise _cut_features()
+        raise cut_features()
     if not np.array_equal(nets[POSITION].values, np.arange(len(features))):
-        raise _cut_features()
+        raise cut_features()
     return features
 
 
@@ -197,14 +198,7 @@ def check_fits(what: str, nbytes: float) -> None:
 def check_ends(n_features: int, *ends: np.ndarray) -> None:
     """Refuse positions that point outside `feature`."""
     if any(len(end) and not 0 <= end.min() <= end.max() < n_features for end in ends):
-        raise _cut_features()
-
-
-def _cut_features() -> InputError:
-    return InputError(
-        "`source` and `target` are positions in `feature`, which has been cut or reordered. "
-        "Choose features with `select(nets, features=...)`, not with `sel`, `isel` or `sortby`."
-    )
+        raise cut_features()
 
 
 def _ids(ids: Any) -> pd.Index:
@@ -297,8 +291,9 @@ class Among(Blocks):
         self.pairs, inner = AllPairs(len(nodes)), window.blocks
         self.shape = (inner.shape[0], len(self.pairs))
         self.token = digest(inner.token, window.columns, nodes)
+        self.device, self.pinned = inner.device, inner.pinned
         shared = "dtype", "block_shape", "cost", "by_row", "held_bytes", "task_bytes"
-        vars(self).update({name: getattr(inner, name) for name in (*shared, "locations", "device")})
+        vars(self).update({name: getattr(inner, name) for name in (*shared, "locations")})
 
     def band(self, columns: Index) -> Any:
         return self.window.blocks.band(self._inner(columns))

@@ -34,6 +34,10 @@ def test_networks_open_whole(name, pairs):
     oracle.assert_accurate(nets.weight, expected)
 
 
+def test_weights_keep_the_name_by_which_a_store_of_changed_weights_resumes():
+    assert isn.networks(TABLE).weight.data.name == "block-d1d70f751194101bce37d3bbc715ddda"
+
+
 def test_plain_xarray_reads_the_full_store():
     store = FOLDER / "full.zarr"
     np.testing.assert_array_equal(xr.open_zarr(store).weight, isn.load(store).weight)
