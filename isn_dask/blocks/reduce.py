@@ -7,7 +7,7 @@ go through here. The first two are made piece by piece inside each task, at the 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, Generic, TypeVar
 
 import dask
@@ -69,13 +69,23 @@ def reduce_columns(
     that a GPU made stay there, as CuPy arrays, and `finish` must fetch the total. `groups`
     limits the visit to some columns.
     """
+
+    def fold(group: Group, window: Window, *beside: Window) -> Reduced[T]:
+        total, blocks = start(), window.blocks
+        with one_stream(blocks.device if on_device else "cpu"):
+            for columns in group.pieces(blocks.piece_width(len(window.rows), on_device)):
+                chosen = window.take(columns=columns)
+                values = blocks.fresh(chosen.rows, chosen.columns, on_device)
+                entries = [one.take(columns=columns).read()[0] for one in beside]
+                add(total, Piece(values, columns, entries))
+            return Reduced(finish(total) if finish else total, [blocks.device_name()])
+
     arrays = [array, *along]
     windows = [as_window(a) for a in arrays]
     # What is in this process's memory is not worth sending to a cluster.
     stays_here = not isinstance(array, da.Array) and None not in windows and active_client()
     with dask.config.set(scheduler="threads") if stays_here else nullcontext():
         groups = groups or _groups(arrays, windows, cost, task_bytes, on_device, label)
-        fold = partial(_fold, add, start, finish, on_device)
         if len(groups) == 1 and None not in windows and active_client() is None:
             return fold(groups[0], *filter(None, windows))  # alone, so BLAS may use every core
         return reduce_groups(fold, arrays, groups, label, merge)
@@ -124,24 +134,6 @@ def _groups(
     if window.has_all_columns and None not in windows:
         return blocks.groups(count)
     return spans(n_columns, count, blocks.stride)
-
-
-def _fold(
-    add: Callable[[T, Piece], None],
-    start: Callable[[], T],
-    finish: Callable[[T], T] | None,
-    on_device: bool,
-    group: Group,
-    window: Window,
-    *along: Window,
-) -> Reduced[T]:
-    total, blocks = start(), window.blocks
-    with one_stream(blocks.device if on_device else "cpu"):
-        for columns in group.pieces(blocks.piece_width(len(window.rows), on_device)):
-            chosen = window.take(columns=columns)
-            values = blocks.fresh(chosen.rows, chosen.columns, on_device)
-            add(total, Piece(values, columns, [a.take(columns=columns).read()[0] for a in along]))
-        return Reduced(finish(total) if finish else total, [blocks.device_name()])
 
 
 def _merge(merge: Callable[[T, T], T], *parts: Reduced[T]) -> Reduced[T]:

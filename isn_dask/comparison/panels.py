@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations_with_replacement
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from isn_dask.blocks.matrices import as_key, cut, spans
 from isn_dask.blocks.reduce import Reduced, Totals, reduce_groups, tasks_for
 from isn_dask.blocks.resources import budget
 from isn_dask.comparison.sums import add_term, kernels_on, to_host
-from isn_dask.estimation.measurements import Values
 from isn_dask.estimation.origins import Dense
 from isn_dask.kernels import scores
 from isn_dask.kernels.gram import rescalings
@@ -32,7 +31,7 @@ class Panel:
 
     def __init__(self, of: "Nodes", part: range) -> None:
         (n, p), self._rows, self._dtype = of.shape, of.dense.rows, of.dtype
-        values = cast(Values, of.dense.values).measurements.features(of.positions[as_key(part)])
+        values = of.dense.values.measurements.features(of.positions[as_key(part)])
         z, root = scores.pearson(values), np.sqrt(of.weights[as_key(part)])
         alpha = np.empty((len(part), len(self._rows)), of.dtype)
         # Where one sample holds nearly all the variance, the expansion would cancel its digits.

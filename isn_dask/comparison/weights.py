@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -40,11 +39,11 @@ def weighting(weights: Any, view: Any, table: xr.DataArray) -> Weighting | None:
         elif isinstance(view, xr.Dataset) and weights.index.isin(features_of(view)).any():
             nodes = checked_weights(_by_id(weights, features_of(view)))
             ends = view[SOURCE].data, view[TARGET].data
-            return Weighting(partial(_of_ends, nodes), ends, False, nodes)
+            return Weighting(lambda p: nodes[p.along[0]] * nodes[p.along[1]], ends, False, nodes)
     weights = weights if isinstance(weights, da.Array) else checked_weights(weights)
     if weights.shape != table.shape[1:]:
         raise InputError(f"Got {weights.size:,} weights for {table.shape[1]:,} {table.dims[1]}s.")
-    return Weighting(_listed, [weights], False)
+    return Weighting(lambda piece: piece.along[0], [weights], False)
 
 
 def checked_weights(weights: Any) -> np.ndarray:
@@ -60,11 +59,3 @@ def _by_id(weights: pd.Series, features: pd.Index) -> pd.Series:
     if weights.hasnans:
         raise InputError(f"There is no weight for {some(features[weights.isna()])}.")
     return weights
-
-
-def _listed(piece: Piece) -> np.ndarray:
-    return piece.along[0]
-
-
-def _of_ends(nodes: np.ndarray, piece: Piece) -> np.ndarray:
-    return nodes[piece.along[0]] * nodes[piece.along[1]]

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from isn_dask.blocks.lazy import from_blocks, window_of
-from isn_dask.blocks.matrices import Blocks, as_array
+from isn_dask.blocks.matrices import as_array
 from isn_dask.estimation.definition import Definition
 from isn_dask.estimation.edges import AllPairs
 from isn_dask.estimation.measurements import Values
@@ -18,7 +18,7 @@ from isn_dask.schema import FEATURE, SAMPLE
 class Dense(NamedTuple):
     """Networks of all pairs, whose weights are gain·(e − shift) for the e of `kernels.pearson`."""
 
-    values: Blocks  # the whole cohort, (N, p) float64 without gaps
+    values: Values  # the whole cohort, (N, p) float64 without gaps
     rows: np.ndarray  # the samples whose networks these are
     formula: Formula
     device: str

@@ -1,8 +1,7 @@
 """Parts of networks by name. Only what a part touches is ever computed or read."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -130,9 +129,8 @@ def features_of(nets: Any) -> pd.Index:
         )
     weights_of(nets)
     features, window = nets.get_index(FEATURE), window_of(nets[SOURCE].data)
-    if getattr(window and window.blocks, "n_nodes", len(features)) != len(features):
-        raise cut_features()
-    if not np.array_equal(nets[POSITION].values, np.arange(len(features))):
+    n_nodes = getattr(window and window.blocks, "n_nodes", len(features))
+    if not np.array_equal(nets[POSITION].values, np.arange(n_nodes)):
         raise cut_features()
     return features
 
@@ -220,7 +218,7 @@ def _among(nets: xr.Dataset, wanted: pd.Index) -> xr.Dataset:
         note(f"Left out {counted(len(unknown), FEATURE)} that the networks lack: {some(unknown)}.")
     if is_dense(nets):
         return _dense_part(nets, nodes)
-    positions, ends = _search(nets, partial(_both_chosen, chosen))
+    positions, ends = _search(nets, lambda j, k: chosen[j] & chosen[k])
     if not len(positions):
         raise InputError(f"The networks have no edge among {some(features[nodes])}.")
     return _part(nets, positions, nodes, np.searchsorted(nodes, ends).astype(NODE))
@@ -237,7 +235,7 @@ def _named(nets: xr.Dataset, edges: Any) -> xr.Dataset:
         ends = np.stack([wanted >> 32, wanted & 0xFFFFFFFF])
         positions = positions_of(ends[0], ends[1], len(features))
     else:
-        positions, ends = _search(nets, partial(_listed, wanted))
+        positions, ends = _search(nets, lambda j, k: pd.Index(_keys(j, k)).isin(wanted))
     absent = codes[:, ~np.isin(keys, _keys(*ends))]
     labels = np.append(names.to_numpy(), "")
     lacking = labels[absent[0]] + " – " + labels[absent[1]]
@@ -259,15 +257,15 @@ def _part(nets: xr.Dataset, positions: np.ndarray, nodes: np.ndarray, ends: Any)
 
 
 def _renumbered(part: xr.Dataset, ends: Any) -> xr.Dataset:
-    numbers = dataset.positions(part.sizes[FEATURE])
-    labels = {SOURCE: (EDGE, ends[0]), TARGET: (EDGE, ends[1]), POSITION: numbers}
+    (source, target), numbers = ends, dataset.positions(part.sizes[FEATURE])
+    labels = {SOURCE: (EDGE, source), TARGET: (EDGE, target), POSITION: numbers}
     return dataset.with_edge_index(part.assign_coords(labels))
 
 
 def _dense_part(nets: xr.Dataset, nodes: np.ndarray) -> xr.Dataset:
     nets = dataset.without_edge_index(nets)
     pairs, n_features = AllPairs(len(nodes)), nets.sizes[FEATURE]
-    ends = list(dataset.lazy_ends(pairs).values())
+    ends = dataset.lazy_ends(pairs).values()
     along = {
         k: v for k, v in nets.variables.items() if EDGE in v.dims and k not in (SOURCE, TARGET)
     }
@@ -312,40 +310,26 @@ class Among(Blocks):
         return self.window.take(columns=positions_of(source, target, self.n_nodes)).columns
 
 
-Test = Callable[[np.ndarray, np.ndarray], np.ndarray]
-
-
-def _search(nets: xr.Dataset, test: Test) -> tuple[np.ndarray, np.ndarray]:
-    """The positions and the (2, n) ends of the edges that pass `test`."""
+def _search(nets: xr.Dataset, test: Callable[..., np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and the (2, n) ends of the edges that pass `test(source, target)`."""
     ends, n_edges = [nets[SOURCE].data, nets[TARGET].data], nets.sizes[EDGE]
-    keep = partial(_passing, test, nets.sizes[FEATURE])
+    n_features = nets.sizes[FEATURE]
+
+    def passing(first: int, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        check_ends(n_features, source, target)
+        at = np.flatnonzero(test(source, target))
+        return np.stack([at + first, source[at], target[at]])
+
+    def scan(span: Span, *windows: Window) -> np.ndarray:
+        parts = (window.take(columns=span.columns).read()[0] for window in windows)
+        return passing(span.columns.start, *parts)
+
     if n_edges <= SLAB:
-        found: Sequence[np.ndarray] = [keep(0, *fetch(*ends))]
+        table = passing(0, *fetch(*ends))
     else:
-        groups = spans(n_edges, -(-n_edges // SLAB))
-        found = compute(*map_groups(partial(_scan, keep), ends, groups), label="Finding edges")
-    table = np.concatenate(found, axis=1)
+        tasks = map_groups(scan, ends, spans(n_edges, -(-n_edges // SLAB)))
+        table = np.hstack(compute(*tasks, label="Finding edges"))
     return table[0], table[1:]
-
-
-def _scan(keep: Callable[..., np.ndarray], span: Span, *ends: Window) -> np.ndarray:
-    return keep(span.columns.start, *(end.take(columns=span.columns).read()[0] for end in ends))
-
-
-def _passing(
-    test: Test, n_features: int, first: int, source: np.ndarray, target: np.ndarray
-) -> np.ndarray:
-    check_ends(n_features, source, target)
-    at = np.flatnonzero(test(source, target))
-    return np.stack([at + first, source[at], target[at]])
-
-
-def _both_chosen(chosen: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    return chosen[source] & chosen[target]
-
-
-def _listed(wanted: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    return pd.Index(_keys(source, target)).isin(wanted)
 
 
 def _keys(source: np.ndarray, target: np.ndarray) -> np.ndarray:

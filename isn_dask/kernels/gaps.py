@@ -1,5 +1,7 @@
 """Missing values: Pearson's correlation on the samples that a pair shares, and filling gaps."""
 
+from typing import Any
+
 import numpy as np
 
 from isn_dask.kernels.jit import kernel, summing_kernel
@@ -25,7 +27,7 @@ def pearson_left_out(
     """The correlations without each of `samples`, and which pairs need the raw values instead."""
     out, unsafe = np.empty((len(source), len(samples))), np.empty(len(source), bool)
     ends = source.view(np.uint32), target.view(np.uint32)
-    _left_out(z, *ends, samples.view(np.uint64), is_everyone(samples, z), out, unsafe)
+    _left_out(z, ends, samples.view(np.uint64), is_everyone(samples, z), out, unsafe)
     return out, unsafe
 
 
@@ -99,22 +101,14 @@ def _moments(z: np.ndarray, j: int, k: int) -> tuple[float, float, float, float,
 
 @kernel
 def pearson_runs(
-    z: np.ndarray,
-    by_sample: np.ndarray,
-    reach: np.ndarray,
-    least: int,
-    source: np.ndarray,
-    target: np.ndarray,
-    runs: np.ndarray,
-    samples: np.ndarray,
-    out: np.ndarray,
-    stride: int,
+    layouts: Any, edges: Any, samples: np.ndarray, out: np.ndarray, stride: int
 ) -> np.ndarray:
     """Write the LIONESS weights of `pearson.long_runs`; return the pairs that need raw values.
 
     `by_sample` is z transposed, `reach` each row's largest size, and `least` the fewest shared
     samples. Products of masked rows would give the sums no sooner than `_moments` does.
     """
+    (z, by_sample, reach, least), (source, target, runs) = layouts, edges
     unsafe, terms = np.empty(len(source), np.bool_), np.empty((6, 512))  # these stay in the cache
     n, mx, my, ix, iy, r = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]
     for run in range(len(runs) - 1):
@@ -146,15 +140,14 @@ def _without(a: float, b: float, r: float) -> tuple[float, bool]:
 @kernel
 def _left_out(
     z: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
+    ends: Any,
     samples: np.ndarray,
     everyone: bool,
     out: np.ndarray,
     unsafe: np.ndarray,
 ) -> None:
     for e in range(len(out)):
-        j, k = source[e], target[e]
+        j, k = ends[0][e], ends[1][e]
         n, mx, my, ix, iy, r = _moments(z, j, k)
         root, flagged = np.sqrt(n / (n - 1)), r == np.inf
         ix, iy = ix * root, iy * root

@@ -7,8 +7,10 @@ import numpy as np
 
 from isn_dask.kernels.jit import kernel
 
+_Pair = tuple[np.ndarray, np.ndarray]
 
-def pearson_factors(reference: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+
+def pearson_factors(reference: np.ndarray, new: np.ndarray) -> _Pair:
     """From (features, samples) arrays. With z in the reference's units, scale = 1/√(1 + z²)."""
     n = reference.shape[1]
     # An exact rescaling keeps squares in range, and an origin among the values spares digits.
@@ -25,24 +27,22 @@ def pearson_factors(reference: np.ndarray, new: np.ndarray) -> tuple[np.ndarray,
     return np.ascontiguousarray(scale.T), np.ascontiguousarray((z * scale).T)
 
 
-def dot_factors(reference: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def dot_factors(reference: np.ndarray, new: np.ndarray) -> _Pair:
     """The sample's own product is simply added."""
     return np.ones(new.shape[::-1]), np.ascontiguousarray(new.T)
 
 
 @kernel
 def weights(
-    scale: np.ndarray,
-    own: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
+    factors: _Pair,
+    ends: _Pair,
     whole: np.ndarray,
-    gain: np.ndarray,
-    base: np.ndarray,
+    line: _Pair,
     samples: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """out[sample, pair] = base + gain·δ, where δ is the change in the measure `whole`."""
+    (scale, own), (source, target), (base, gain) = factors, ends, line
     for i in range(len(samples)):
         s, o = scale[samples[i]], own[samples[i]]
         for e in range(len(whole)):

@@ -123,7 +123,7 @@ class PearsonPairs(Pairs):
     def sweep(self, source: Any, target: Any, samples: np.ndarray, out: np.ndarray) -> Any:
         if (runs := long_runs(source, target)) is None:
             return None
-        return gaps.pearson_runs(*self._layouts, source, target, runs, samples, *flat(out))
+        return gaps.pearson_runs(self._layouts, (source, target, runs), samples, *flat(out))
 
     @cached_property
     def _layouts(self) -> tuple[Any, ...]:

@@ -72,7 +72,7 @@ class Reference:
         slow = np.flatnonzero(found.slow[source] | found.slow[target])
         if found.factors is not None and len(slow) < len(source):
             ends = source.view(np.uint32), target.view(np.uint32)
-            newcomers.weights(*found.factors, *ends, whole, gain, base, samples, out)
+            newcomers.weights(found.factors, ends, whole, (base, gain), samples, out)
         if not len(slow):
             return
 
