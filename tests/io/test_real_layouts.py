@@ -520,7 +520,8 @@ def test_every_type_of_gene_and_the_places_of_traw(reported, write):
     "header",
     [
         ["TCGA-A1-A0SB-01", "TCGA-A1-A0SD-01", "TCGA-A1-A0SE-01", "TCGA-A2-A1RT-01"],
-        ["TCGA-CV-7101", "TCGA-GC-7101", *map("TCGA-AA-35{}".format, range(10, 50))],
+        ["TCGA-CV-7101", "TCGA-GC-7101"],
+        ["CV-7101", "GC-7101", *map("AA-35{}".format, range(10, 50))],
         ["SD1", "SE1", "NY1"],
         ["alpha", "beta", "delta"],
         ["MCF7", "SEM", "RT4", "K562"],

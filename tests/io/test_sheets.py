@@ -186,7 +186,7 @@ def test_an_endless_line_is_refused(write, monkeypatch):
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="about glibc's allocator")
 def test_freeing_a_large_block_raises_the_mmap_threshold_of_glibc():
-    """`Sheet.read` relies on it: otherwise each block of text faults its pages in anew."""
+    """`sheets/sheet.py` relies on it: otherwise each block of text faults its pages in anew."""
     script = """import resource, sys
 bytes(int(sys.argv[1]))
 before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt

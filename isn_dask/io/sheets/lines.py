@@ -59,9 +59,9 @@ class Text:
             stream = io.BufferedReader(raw, 1 << 16)
             if stream.peek().startswith(codecs.BOM_UTF8):
                 stream.read(3)
-            size = 1 << 18  # which grows, since a block is cleared before it is filled
+            size = 1 << 15  # which grows, since a block is cleared before it is filled
             while stream.peek():
-                size = min(2 * size, int(scale * BLOCK_BYTES))
+                size = min(8 * size, int(scale * BLOCK_BYTES))
                 block = bytearray(size + _QUOTED_BYTES)  # with room to finish the last line
                 del block[stream.readinto(memoryview(block)[:size]) :]
                 block += self._line(stream)

@@ -220,16 +220,14 @@ def _encoded(texts: pa.Array) -> pa.DictionaryArray:
     if 16 <= length <= 32 and (np.diff(bounds) == length).all():
         starts = bounds[0] + np.r_[: length - 16 : 8, length - 16, length - 8]
         words = [np.ndarray(len(texts), np.uint64, data, at, (length,)) for at in starts]
-    if words and all((word == word[0]).all() for word in words[:-1]):
-        column = pa.array(words[-1].copy()).dictionary_encode()
-        rows = np.empty(len(column.dictionary), np.int32)
-        rows[column.indices] = np.arange(len(texts), dtype=np.int32)
-        labels = texts.take(rows)
-    else:
-        labels = (column := texts.dictionary_encode()).dictionary
-    return pa.DictionaryArray.from_arrays(
-        column.indices, pc.utf8_trim_whitespace(labels), safe=False
-    )
+    is_alike = words and all((word == word[0]).all() for word in words[:-1])
+    column = (pa.array(words[-1].copy()) if is_alike else texts).dictionary_encode()
+    labels = column.dictionary
+    if is_alike:
+        start, ends = data[bounds[0] : bounds[1] - 8].tobytes(), labels.view(pa.binary(8))
+        labels = pc.binary_join_element_wise(start, ends.cast("binary"), b"").view(pa.string())
+    labels = pc.utf8_trim_whitespace(labels)
+    return pa.DictionaryArray.from_arrays(column.indices, labels, safe=False)
 
 
 def _blank(rows: Rows) -> np.ndarray:

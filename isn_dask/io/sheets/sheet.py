@@ -27,6 +27,7 @@ MAX_COMMENT_LINES = 1_000_000
 _HEAD_LINES = 200  # how many lines decide the separator, the header and the kind of each column
 _HEAD_BYTES = 1 << 18
 _is_comment = re.compile(r'[" ]*([!^]|#(?![FI]ID\b)|```|sep=|track( \w+=|$)|browser \w)').match
+bytes(30_000_000)  # once it has freed this, glibc keeps the pages of blocks: 15% faster
 
 
 class Sheet(Text):
@@ -178,7 +179,6 @@ class Sheet(Text):
             ragged=ragged,
             least=least if numbers else None,
         )
-        bytes(30_000_000)  # once it has freed this, glibc keeps the blocks' pages: 15% faster
         first, empty = self._start + 1, True
         # Numbers are fastest in blocks that fit the cache; ids recur, and each block hashes anew.
         blocks = self._body(2 if len(numbers) > 2 else 12)

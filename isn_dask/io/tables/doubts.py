@@ -21,8 +21,9 @@ _WORDS = (
     r"retention|pi|gc|percent|probability|rank|(?:un)?shared|call|expected|estimate|scaled|rsem|"
     r"tmm|vst|rlog|npx|lod|snr|baf|lrr|expression|est|eff|site|position)s?"
 )
-_SHORT = r"(?:[a-z]{2}|sum|min|max|raw|sem|var|est|eff|ave)"  # beside a digit, as in A0SD, a code
-MEASURE = re.compile(rf"(?<![a-z])(?!(?<=\d){_SHORT}|{_SHORT}\d)(?:{_WORDS})+(?![a-z])", re.I)
+_SHORT = r"(?:[a-z]{2}|sum|min|max|raw|sem|var|est|eff|ave)"
+_CODE = rf"(?<=\d){_SHORT}|{_SHORT}\d|(?<=TCGA.)"  # as in A0SD, RT4 and TCGA-GC
+MEASURE = re.compile(rf"(?<![a-z])(?!{_CODE})(?:{_WORDS})+(?![a-z])", re.I)
 _HAS_MEASURE = rf"(?i)(.*[^a-z])?({_WORDS})+([^a-z].*)?"
 _NAMES_TOO = "(?i)beta|sem|max|pi|norm|base|raw"  # alone, these are judged by their values
 _TRAITS = r"age|sex|gender|batch|plate|class|label|group|subtype|status|event|time|os([._]\w+)?"
@@ -65,7 +66,7 @@ def _by_name(labels: pd.Index) -> tuple[list[str], list[str]]:
         for other in (seen.setdefault(key, text) for key in (stems.get(text, text), codes) if key):
             if measures.get(other) != measures.get(text):
                 twins[text] = [other, text]
-    if 20 * len(twins) > len(labels):  # a few meet by chance, as TCGA's sites GC and SE do
+    if 20 * len(twins) > len(labels):  # a few meet by chance, in a large cohort
         return next(iter(twins.values())), []
     usual = Counter(map(measures.get, labels)).most_common(1)[0][0]
     odd = [t for t in stems if not stems[t] or measures[t] != usual]
