@@ -36,9 +36,7 @@ def read_id_map(
     """
     name, table = _name(path), _table(path, encoding)
     if table.shape[1] < 2:
-        raise InputError(
-            f"{name} has one column. An id map needs two: the ids and their new names."
-        )
+        raise InputError(f"{name} has one column. An id map needs two: the ids and the new names.")
 
     def choose(given: str | None, hints: Iterable[str], columns: list[str], usual: str) -> str:
         if given not in (None, *columns):

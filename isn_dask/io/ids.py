@@ -27,6 +27,13 @@ def as_index(ids: Iterable[object]) -> pd.Index:
     return pd.Index(np.fromiter(map(str, listed), object), dtype=object, copy=False)
 
 
+def report(start: str, ids: Collection[object], noun: str, end: str = "", advice: str = "") -> None:
+    """If there are any `ids`, note their count between `start` and `end`, and a few of them."""
+    if len(ids):
+        what = f"{start} {counted(len(ids), noun)} {end}".strip()
+        note(f"{what}: {some(ids)}. {advice}".strip())
+
+
 def fitting(ids: Collection[str], pattern: str) -> np.ndarray:
     """Which of many ids fit a pattern, which must suit RE2."""
     if isinstance(ids, pa.DictionaryArray):

@@ -135,9 +135,7 @@ def _from_gtf(sheet: Sheet, attribute: str | None) -> pd.DataFrame:
         if len(genes := pd.concat(parts)):
             break
     else:
-        raise InputError(
-            f"{sheet.name} has no gene, transcript or exon lines. Use a file of genes."
-        )
+        raise InputError(f"{sheet.name} has no gene, transcript or exon lines. Use one that has.")
 
     def value(key: str) -> pd.Series:
         pattern = rf'(?:^|;)\s*{re.escape(key)}[ =]+"?([^";]+)'

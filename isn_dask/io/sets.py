@@ -11,7 +11,7 @@ import xarray as xr
 from isn_dask.errors import InputError
 from isn_dask.io import files
 from isn_dask.io.files import option
-from isn_dask.io.ids import as_index
+from isn_dask.io.ids import as_index, report
 from isn_dask.io.locations import Location
 from isn_dask.io.positions import read_positions, read_snp_positions
 from isn_dask.io.sheets import Sheet
@@ -108,13 +108,10 @@ def read_sets(
     """
     with recording() as notes:
         if files.suffix(path) == ".gmt":
-            rows = (
-                [c.strip() for c in line.split("\t")]
-                for line in Text(path, encoding=encoding).lines()
-            )
-            pairs = pd.DataFrame(
-                [(r[0], member) for r in rows for member in r[2:] if member], columns=[0, 1]
-            )
+            lines = Text(path, encoding=encoding).lines()
+            rows = ([cell.strip() for cell in line.split("\t")] for line in lines)
+            members = [(row[0], member) for row in rows for member in row[2:] if member]
+            pairs = pd.DataFrame(members, columns=[0, 1])
         else:
             sheet = Sheet(path, encoding=encoding)
             pairs = _pairs(sheet, columns, as_index(feature_hints))
@@ -149,20 +146,15 @@ def sets_for(
 def _pairs(sheet: Sheet, columns: Sequence[str] | None, hints: pd.Index) -> pd.DataFrame:
     if columns is not None:
         if isinstance(columns, str) or len(columns) != 2:
-            raise InputError(
-                "`columns` (--set-columns) names the sets' column, then the features'."
-            )
+            raise InputError("`columns` (--set-columns) names two: the sets' and the features'.")
         return sheet.frame([sheet.column(name) for name in columns])
     named = sheet.each(*_KINDS)
     if not named and len(sheet.header) == 2:
         sheet.no_header()
     choices = named if len(named) > 1 else list(range(len(sheet.header)))
-    if len(hints) and len(choices) > 1:
-        table = sheet.frame(choices)
-        shares = {column: hints.isin(table[column]).sum() for column in choices}
-        if shares[best := max(choices, key=shares.__getitem__)] and (
-            len(named) > 1 or len(choices) == 2
-        ):
+    if len(hints) and (len(named) > 1 or len(choices) == 2):
+        shares = sheet.frame(choices).apply(lambda column: hints.isin(column).sum())
+        if shares[best := shares.idxmax()]:
             named = [best, (choices[choices.index(best) + 1 :] or choices)[0]]
     if len(named) < 2:
         raise InputError(
@@ -189,11 +181,7 @@ def _snps(genotypes: xr.DataArray, positions: Location | pd.DataFrame | None) ->
         raise InputError(
             f"None of the SNPs ({some(ids, 3)}) has a position. Check {option('snp_positions')}."
         )
-    if not is_placed.all():
-        note(
-            f"Left out {counted((~is_placed).sum(), 'SNP')} with no position: "
-            f"{some(ids[~is_placed])}."
-        )
+    report("Left out", ids[~is_placed], "SNP", "with no position")
     return snps[is_placed]
 
 
@@ -203,30 +191,26 @@ def _with_one_locus(spans: pd.DataFrame) -> pd.DataFrame:
     same = ordered.groupby(["gene", "chrom"], sort=False)["end"]
     reach = same.cummax().shift().where(same.cumcount() > 0)
     begins = ordered["gene"][~(ordered["start"] <= reach + 1)]
-    if len(several := begins[begins.duplicated()].unique()):
-        note(
-            f"Left out {counted(len(several), 'gene')} with several separate places: "
-            f"{some(several)}. {option('join_loci')} pools them."
-        )
+    several, advice = begins[begins.duplicated()].unique(), f"{option('join_loci')} pools them."
+    report("Left out", several, "gene", "with several separate places", advice)
     return spans[~spans["gene"].isin(several)]
 
 
 def _chromosomes(first: pd.Series, second: pd.Series) -> list[np.ndarray]:
     """Both sides' chromosomes as numbers that are equal for the same chromosome."""
     found = [pd.factorize(side) for side in (first, second)]
-    names = [
-        [re.sub(r"^(CHR)?0*(?=.)|\.0$", "", str(n).upper()) for n in side] for _, side in found
-    ]
-    names = [[_SYNONYMS.get(name, name) for name in side] for side in names]
+    names = [list(map(_chromosome, side)) for _, side in found]
     numbers: dict[str, int] = {}
     result = []
     for (codes, _), ours, theirs in zip(found, names, names[::-1], strict=True):
         # In cattle or dogs 23 is an autosome, which both sides then have.
-        is_plink = not any(
-            name in theirs or name == "27" for name in ours if name in (*_PLINK_CODES, "27")
-        )
-        ours = [_PLINK_CODES.get(name, name) if is_plink else name for name in ours]
-        result.append(
-            np.array([numbers.setdefault(n, len(numbers)) for n in ours], np.int64)[codes]
-        )
+        if "27" not in ours and not {*ours} & {*theirs} & {*_PLINK_CODES}:
+            ours = [_PLINK_CODES.get(name, name) for name in ours]
+        known = np.array([numbers.setdefault(name, len(numbers)) for name in ours], np.int64)
+        result.append(known[codes])
     return result
+
+
+def _chromosome(name: object) -> str:
+    bare = re.sub(r"^(CHR)?0*(?=.)|\.0$", "", str(name).upper())
+    return _SYNONYMS.get(bare, bare)

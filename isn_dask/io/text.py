@@ -45,6 +45,5 @@ def _safe_column(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "biufmM":
         return column
     codes, texts = pd.factorize(column)
-    return (
-        pd.Series([*spreadsheet_safe(texts), None], dtype=object).take(codes).set_axis(column.index)
-    )
+    safe = pd.Series([*spreadsheet_safe(texts), None], dtype=object)
+    return safe.take(codes).set_axis(column.index)

@@ -12,7 +12,7 @@ from isn_dask.io import files
 from isn_dask.io.barcodes import cut_barcodes, preferred
 from isn_dask.io.clinical.survival import UNKNOWN, USUAL_NAMES, survival
 from isn_dask.io.geo import sample_sheet
-from isn_dask.io.ids import as_index, distinct, family_ids, loosely, patients
+from isn_dask.io.ids import as_index, distinct, family_ids, loosely, patients, report
 from isn_dask.io.locations import Location
 from isn_dask.io.sheets import Sheet, cells
 from isn_dask.io.sheets.names import SAMPLE_KIND, SUMMARIES, TOTAL
@@ -92,9 +92,8 @@ def read_clinical(
         if sample_file is not None:
             frame = _by_sample(frame, Sheet(sample_file, encoding=encoding, flags=_FLAGS))
         frame = _cut(table, frame, barcodes, agreed)
-        if len(unknown := frame.index[frame[agreed].isna().any(axis=1)]):
-            lacking = counted(len(unknown), "sample")
-            note(f"{table.name}: no time or no event for {lacking}: {some(unknown)}.")
+        unknown = frame.index[frame[agreed].isna().any(axis=1)]
+        report(f"{table.name}: no time or no event for", unknown, SAMPLE)
     frame.attrs = about | {NOTES: notes}
     return frame
 
@@ -131,8 +130,7 @@ def read_labels(
     frame = labels.mask(labels.isin(_NO_LABEL) | (labels == "-9") & is_plink).to_frame(name)
     frame = _by_id(table, frame, ids.where(ids.isin(hints), without_apostrophes(ids)), [name])
     labels = _cut(table, frame, barcodes, [name])[name]
-    if len(blank := labels.index[labels.isna()]):
-        note(f"{table.name}: {counted(len(blank), 'sample')} without a label: {some(blank)}.")
+    report(f"{table.name}:", labels.index[labels.isna()], SAMPLE, "without a label")
     return labels.dropna()
 
 
@@ -146,9 +144,7 @@ def once_per_patient(clinical: pd.DataFrame) -> pd.DataFrame:
     for name in [c for c in clinical if re.fullmatch(_PATIENT, cells.key(str(c)))][:1]:
         owners = as_index(clinical[name]).where(clinical[name].notna().to_numpy(), owners)
     keep = preferred(ids, owners, vials=True)
-    if not keep.all():
-        again = counted((~keep).sum(), "further sample")
-        note(f"Each patient counts once in the tests, which leave out {again}: {some(ids[~keep])}.")
+    report("Each patient counts once in the tests, which leave out", ids[~keep], "further sample")
     return clinical[keep]
 
 
@@ -189,12 +185,10 @@ def _with_ids(table: Sheet, given: str | None, hints: pd.Index) -> tuple[pd.Data
     return text, max(named, key=shared) if len(hints) else named[0]
 
 
-def _cut(
-    table: Sheet, frame: pd.DataFrame, barcodes: str | None, agreed: list[str]
-) -> pd.DataFrame:
-    if barcodes is None:
+def _cut(table: Sheet, frame: pd.DataFrame, level: str | None, agreed: list[str]) -> pd.DataFrame:
+    if level is None:
         return frame
-    ids = cut_barcodes(frame.index, barcodes, table.name)
+    ids = cut_barcodes(frame.index, level, table.name)
     keep = preferred(frame.index, ids, vials=False)
     if not keep.all():
         note(f"{table.name}: took the tumours' rows in place of {some(frame.index[~keep])}.")
@@ -222,18 +216,15 @@ def _by_sample(frame: pd.DataFrame, links: Sheet) -> pd.DataFrame:
     text = links.frame(range(len(links.header)))
     own = _typed(links, text[[c for c in text if c != sample and links.header[c] not in frame]], [])
     note(f"Linked patients to their samples through {links.name}.")
-    return _by_id(
-        links, frame.reindex(text[patient]).set_axis(text.index).join(own), text[sample], []
-    )
+    joined = frame.reindex(text[patient]).set_axis(text.index).join(own)
+    return _by_id(links, joined, text[sample], [])
 
 
 def _typed(table: Sheet, text: pd.DataFrame, taken: list[str]) -> pd.DataFrame:
     """Each named column as numbers if all of it is, else as text."""
     columns, ids = [column for column in text if table.header[column]], table.find(SAMPLE_KIND)
-    typed = {}
-    for at, name in zip(
-        columns, distinct((table.header[c] for c in columns), taken, table.name), strict=True
-    ):
+    names, typed = distinct((table.header[c] for c in columns), taken, table.name), {}
+    for at, name in zip(columns, names, strict=True):
         kinds = text[at].unique().tolist()
         gaps = [s for s in kinds if s in _NO_LABEL or cells.key(s) in UNKNOWN]
         known = text[at].mask(text[at].isin(gaps))

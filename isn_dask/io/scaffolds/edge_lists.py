@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -18,7 +18,6 @@ from isn_dask.io.ids import as_index
 from isn_dask.io.locations import Location
 from isn_dask.io.sheets import Rows, Sheet, cells
 from isn_dask.notes import counted, note, some
-from isn_dask.schema import NOTES
 
 _NODE = (
     r"(ensembl|official)?(gene|protein|node|interactor|participant|symbol|feature|id|name|var|v)+"
@@ -32,12 +31,9 @@ _PAIRS = [  # in order of preference
 ]
 _RELATION = re.compile(r"pp|pd|pr|gl|[a-z]+(-[a-z]+)+")  # Cytoscape's, and Pathway Commons'
 _SCORES = ("combinedscore", "score", r"\w*confidence", "weight")
-_MITAB = [  # the columns that are read, which stand at _MITAB_ORDER where there is no header
-    f"({kind})(interactor)?{end}"
-    for kind in ("u?ids?", "alt(ids?)?", "alias(es)?", "tax(id)?")
-    for end in "ab"
-]
-_MITAB_ORDER = [*range(6), 9, 10, 14]
+_MITAB_KINDS = "u?ids?", "alt(ids?)?", "alias(es)?", "tax(id)?"
+_MITAB = [f"({kind})(interactor)?{end}" for kind in _MITAB_KINDS for end in "ab"]
+_MITAB_ORDER = [*range(6), 9, 10, 14]  # where those and the confidence stand by the standard
 
 
 @dataclass
@@ -49,7 +45,6 @@ class Edges:
     scores: np.ndarray | None = None  # float32; after them, those of edges already cut off
     is_per_mille: bool = False
     id_map: str | pd.DataFrame | None = None  # the nodes' symbols, if the format has them
-    notes: list[str] = field(default_factory=list)  # made before this reading
 
     @classmethod
     def of(cls, pairs: Iterable[Sequence[Any]], scores: Any = None) -> "Edges":
@@ -87,13 +82,12 @@ def from_sheet(
     ends, score = _plain_columns(sheet)
     sheet.report_title()
     edges = _collect(sheet, sheet.read(ends, score if least is not None else [], least=least))
+    symbols = sheet.each("sourcegenesymbol", "targetgenesymbol")
     if sheet.find("combinedscore") and sheet.find("protein1"):
         edges.is_per_mille = True
         links = re.search(r"(physical\.)?links(\.detailed|\.full)?", sheet.name.split("/")[-1])
         edges.id_map = files.beside(sheet.path, links[0], "info") if links else None
-    elif (
-        len(symbols := sheet.each("sourcegenesymbol", "targetgenesymbol")) == 2 and symbols != ends
-    ):
+    elif symbols[1:] and symbols != ends:
         names = sheet.frame([ends[0], symbols[0], ends[1], symbols[1]])  # OmniPath
         edges.id_map = pd.DataFrame(names.to_numpy().reshape(-1, 2))
     return edges
@@ -163,12 +157,7 @@ def from_object(table: Any, columns: Sequence[str] | None, scored: bool) -> Edge
     ends = [codes[found[0][0]], codes[len(found[0][1]) :][found[1][0]]]
     score = (chosen[2:] or _score(keys)) if scored else []
     scores = frame.iloc[:, score[0]].to_numpy(np.float32, na_value=np.nan) if score else None
-    return Edges(
-        nodes,
-        ends,
-        scores,
-        notes=list(frame.attrs.get(NOTES, getattr(table, "attrs", {}).get(NOTES, []))),
-    )
+    return Edges(nodes, ends, scores)
 
 
 def _named_ends(keys: list[str]) -> list[int] | None:
@@ -211,20 +200,16 @@ def _collect(sheet: Sheet, blocks: Iterable[Rows]) -> Edges:
         for column in rows.text[:2]:
             blank = column.dictionary.index("").as_py()
             if blank >= 0 and len(lines := rows.lines[column.indices.to_numpy() == blank]):
-                raise InputError(
-                    f"{sheet.name}, line {lines[0]:,}: the edge lacks a node. Complete or remove "
-                    "it."
-                )
+                place = f"{sheet.name}, line {lines[0]:,}"
+                raise InputError(f"{place}: the edge lacks a node. Complete or remove it.")
             waiting.append(column)
         scores.append(rows.values.astype(np.float32).ravel())
         too_low.append(rows.too_low)
         # The known nodes are hashed again each time, so wait until that is worth it.
         if sum(len(column.dictionary) for column in waiting) > 8 * len(nodes):
             nodes = place_waiting()
-    ids, all_scores = (
-        as_index(place_waiting().to_pylist()),
-        np.concatenate(scores + too_low, dtype=np.float32),
-    )
+    ids = as_index(place_waiting().to_pylist())
+    all_scores = np.concatenate(scores + too_low, dtype=np.float32)
     return Edges(ids, list(map(np.concatenate, ends)), all_scores if len(all_scores) else None)
 
 

@@ -11,7 +11,7 @@ from isn_dask.errors import InputError
 from isn_dask.io import files, stores
 from isn_dask.io.files import option
 from isn_dask.io.id_maps import IdMap, translate
-from isn_dask.io.ids import as_index, respelled
+from isn_dask.io.ids import as_index, report, respelled
 from isn_dask.io.locations import shown
 from isn_dask.io.scaffolds import edge_lists
 from isn_dask.io.scaffolds.edge_lists import Edges
@@ -72,10 +72,10 @@ def read_scaffold(
             edges = edge_lists.from_object(path, columns, scored)
         elif files.is_folder(path):
             files.refuse_options(name, "scaffold-", columns=columns)
-            stored = stores.open_scaffold(path)
+            path = stores.open_scaffold(path)
             if not (id_map is not None or map_to or scored or any(own.values())):
-                return stored
-            edges = edge_lists.from_object(stored, None, scored)
+                return path
+            edges = edge_lists.from_object(path, None, scored)
         elif suffix in files.PARQUET:
             edges = edge_lists.from_parquet(path, columns, scored)
         elif suffix in (".xml", ".kgml"):
@@ -90,9 +90,7 @@ def read_scaffold(
         if min_score is not None:
             edges = _scoring(edges, min_score, name)
         if not len(edges.ends[0]):
-            raise InputError(
-                f"{name} holds no edge. Check the file and the options that filter it."
-            )
+            raise InputError(f"{name} holds no edge. Check it and the options that filter it.")
         if id_map is None and edges.id_map is not None and not edges.nodes.isin(hints).any():
             id_map = edges.id_map
             source = shown(id_map) if isinstance(id_map, str) else "its own gene symbols"
@@ -109,7 +107,7 @@ def read_scaffold(
     nodes = pd.CategoricalDtype(edges.nodes)
     ends = (pd.Categorical.from_codes(end, dtype=nodes, validate=False) for end in edges.ends)
     frame = pd.DataFrame(dict(zip((SOURCE, TARGET), ends, strict=True)), copy=False)
-    frame.attrs[NOTES] = [*edges.notes, *notes]
+    frame.attrs[NOTES] = [*getattr(path, "attrs", {}).get(NOTES, ()), *notes]
     return frame
 
 
@@ -145,7 +143,7 @@ def _translated(edges: Edges, positions: np.ndarray, names: pd.Index, name: str)
     codes = codes.astype(np.min_scalar_type(-len(nodes) - 1))
     counts = np.bincount(positions, minlength=len(edges.nodes))
     if (counts == 1).all() and len(nodes) == len(names):  # only the names change
-        return Edges(nodes, edges.ends, notes=edges.notes)
+        return Edges(nodes, edges.ends)
     firsts = np.cumsum(counts) - counts
     ends = edges.ends
     if len(lost := edges.nodes[counts == 0]):
@@ -155,11 +153,8 @@ def _translated(edges: Edges, positions: np.ndarray, names: pd.Index, name: str)
             f"{name}: dropped {len(keep) - len(ends[0]):,} of {counted(len(keep), 'row')}, since "
             f"the id map lacks {counted(len(lost), 'node')}: {some(lost)}."
         )
-    if len(several := edges.nodes[counts > 1]):
-        note(
-            f"{name}: used every name of {counted(len(several), 'node')} with several: "
-            f"{some(several)}."
-        )
+    several = edges.nodes[counts > 1]
+    report(f"{name}: used every name of", several, "node", "with several")
     for side in (0, 1):
         at = firsts[ends[side]]
         if len(several):
@@ -167,4 +162,4 @@ def _translated(edges: Edges, positions: np.ndarray, names: pd.Index, name: str)
             at = np.arange(copies.sum()) + np.repeat(at - np.cumsum(copies) + copies, copies)
             ends = [np.repeat(end, copies) for end in ends]
         ends[side] = codes[at]
-    return Edges(nodes, ends, notes=edges.notes)
+    return Edges(nodes, ends)

@@ -31,12 +31,10 @@ class NotNumber(Exception):
         self.position, self.text = position, text
 
     def advice(self, flags: str) -> str:
-        way_out = "Correct it or leave it empty" + (
-            "." if flags else f", or see {option('columns')}."
-        )
+        way_out = "Correct it or leave it empty" + f", or see {option('columns')}" * (not flags)
         if is_number(self.text):
-            way_out = f"Give the file's decimal mark, '.' or ',', as {option('decimal', flags)}."
-        return f"{self.text[:40]!r} is not a number. {way_out}"
+            way_out = f"Give the file's decimal mark, '.' or ',', as {option('decimal', flags)}"
+        return f"{self.text[:40]!r} is not a number. {way_out}."
 
 
 def is_number(text: str) -> bool:

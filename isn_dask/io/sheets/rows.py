@@ -82,10 +82,8 @@ class Parser:
         if quoted and separator != " " and f'{separator} "'.encode() in block:
             return None
         spare = [] if self.ragged else list(range(self.width, width))
-        types = dict.fromkeys(self.text + spare, pa.string()) | dict.fromkeys(
-            self.numbers, pa.float64()
-        )
-        names = {str(column): kind for column, kind in types.items()}
+        names = dict.fromkeys(map(str, self.text + spare), pa.string())
+        names |= dict.fromkeys(map(str, self.numbers), pa.float64())
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(block),
@@ -130,9 +128,8 @@ class Parser:
         def take(columns: list[int]) -> pa.Array:
             at = np.array(columns, dtype=np.int32)
             absent = (at >= lengths).ravel() if self.ragged else None
-            found = pc.take(
-                flat, pa.array((starts + step * at).ravel(), mask=absent), boundscheck=False
-            )
+            places = pa.array((starts + step * at).ravel(), mask=absent)
+            found = pc.take(flat, places, boundscheck=False)
             return found.fill_null("") if found.null_count else found
 
         try:
@@ -141,8 +138,7 @@ class Parser:
             row, column = divmod(error.position, len(self.numbers))
             raise Fault(lines[row], self.numbers[column], error) from None
         text = [take([column]) for column in self.text]
-        shape = len(lines), len(self.numbers)
-        return Rows(lines, text, values.reshape(shape)), count
+        return Rows(lines, text, values.reshape(len(lines), len(self.numbers))), count
 
     def _split(self, block: bytes) -> tuple[pa.ListArray, int, np.ndarray]:
         """The rows, how far apart their cells lie, and the lines that bound the rows."""
@@ -163,10 +159,8 @@ class Parser:
         found, starts = [], [0]
         try:
             for row in reader:
-                spans_lines = reader.line_num > starts[-1] + 1
-                if spans_lines and any(
-                    c.count(separator) >= self.width - 1 for c in row if "\n" in c
-                ):
+                broken = [c for c in row if "\n" in c] if reader.line_num > starts[-1] + 1 else []
+                if any(cell.count(separator) >= self.width - 1 for cell in broken):
                     raise csv.Error
                 found.append(row)
                 starts.append(reader.line_num)

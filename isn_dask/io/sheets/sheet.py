@@ -168,17 +168,9 @@ class Sheet(Text):
                 f"{self.name}: the column {self.header[twice] or twice + 1!r} would serve two "
                 f"purposes. Check the options that name columns, among {some(self.header, 12)}."
             )
-        parse = Parser(
-            self.decode,
-            self.separator,
-            len(self.header),
-            list(text),
-            list(numbers),
-            self.decimal(numbers),
-            grouped=self._decimal is not None,
-            ragged=ragged,
-            least=least if numbers else None,
-        )
+        shape = self.separator, len(self.header), list(text), list(numbers), self.decimal(numbers)
+        grouped, least = self._decimal is not None, least if numbers else None
+        parse = Parser(self.decode, *shape, grouped=grouped, ragged=ragged, least=least)
         first, empty = self._start + 1, True
         # Numbers are fastest in blocks that fit the cache; ids recur, and each block hashes anew.
         blocks = self._body(2 if len(numbers) > 2 else 12)
@@ -205,9 +197,8 @@ class Sheet(Text):
         parts = []
         for rows in self.read(text, numbers, ragged=ragged):
             columns = [*map(rows.strings, range(len(text))), *rows.values.T]
-            parts.append(
-                pd.DataFrame(dict(zip([*text, *numbers], columns, strict=True)), rows.lines)
-            )
+            named = dict(zip([*text, *numbers], columns, strict=True))
+            parts.append(pd.DataFrame(named, rows.lines))
         return pd.concat(parts)
 
     def decimal(self, columns: Sequence[int]) -> str:

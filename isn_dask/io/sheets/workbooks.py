@@ -38,7 +38,7 @@ def as_text(path: Location, sheet: str | None, flags: str) -> tuple[bytes, int]:
         names, choose = book.sheet_names, files.option("sheet", flags)
         if sheet not in (None, *names):
             raise InputError(
-                f"{name} has no sheet {sheet!r}. Give one of {some(names)} as {choose}."
+                f"{name} has no sheet {sheet!r}. Set {choose} to one of {some(names)}."
             )
         # Unless one is named, a sheet that holds only a title or notes is passed over.
         least = 2 if sheet is None and len(names) > 1 else 1
@@ -48,10 +48,7 @@ def as_text(path: Location, sheet: str | None, flags: str) -> tuple[bytes, int]:
         if found is None:
             return b"", 0
         if sheet is None and len(names) > 1:
-            note(
-                f"{name}: read the sheet {found.name!r}, of {some(names)}. {choose} chooses "
-                "another."
-            )
+            note(f"{name}: read the sheet {found.name!r}, of {some(names)}. See {choose}.")
         (top, left), rows = found.start, found.to_python()
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_text, row) for row in rows)

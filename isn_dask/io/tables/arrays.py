@@ -1,6 +1,6 @@
 """Tables that are binary already: Parquet, AnnData, Zarr and objects in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -45,10 +45,8 @@ def from_labelled(data: xr.DataArray, name: str, format: str) -> Grid:
         for key, coord in data.coords.items()
         if key not in data.dims and coord.ndim == 1
     }
-    pieces = iter([(data.indexes[SAMPLE], data.data)])
-    return Grid(
-        name, data.indexes[FEATURE], pieces, format, "rows", coords=coords, attrs=dict(data.attrs)
-    )
+    pieces, attrs = iter([(data.indexes[SAMPLE], data.data)]), dict(data.attrs)
+    return Grid(name, data.indexes[FEATURE], pieces, format, "rows", coords=coords, attrs=attrs)
 
 
 def from_h5ad(path: Location, layer: str | None, id_column: str | None) -> Grid:
@@ -85,18 +83,12 @@ def from_zarr(path: Location, layer: str | None, id_column: str | None) -> Grid:
     return grid
 
 
-def from_parquet(
-    path: Location,
-    rule: str | None,
-    id_column: str | None,
-    columns: Sequence[str] | None,
-    pivot: Sequence[str] | None,
-) -> Grid:
+def from_parquet(path: Location, rule: str | None, *choices: Any) -> Grid:
     """A Parquet table. A plain one is read a few columns at a time, as it is stored."""
     from isn_dask.io.sheets.parquet import Parquet
 
     table = Parquet(path)
-    found = recognise(table, id_column, columns, pivot)
+    found = recognise(table, *choices)
     layout = found.layout
     if found.samples or found.ids[1:] or layout.missing is not None or table.each(*layout.flags):
         return from_sheet(table, found, "keep", rule)

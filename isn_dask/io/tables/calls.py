@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
+import pandas as pd
 
 from isn_dask.errors import InputError
+from isn_dask.io.ids import report
 from isn_dask.io.tables.grids import Grid, Piece
-from isn_dask.notes import counted, note, some
+from isn_dask.notes import counted, note
 
 KIND, GENOTYPES = "kind", "genotypes"
 CHROM, POSITION, COUNTED, OTHER = "chrom", "position", "counted_allele", "other_allele"
@@ -31,9 +33,16 @@ class SnpNames:
         return given
 
     def report(self, where: str) -> None:
-        if self._made:
-            what = counted(len(self._made), "SNP")
-            note(f"{where}: named {what} with a blank or repeated id by site: {some(self._made)}.")
+        report(f"{where}: named", self._made, "SNP", "with a blank or repeated id by site")
+
+
+def calls_grid(
+    name: str, ids: pd.Index, pieces: Iterator[Piece], format: str, samples_in: str, snps: dict
+) -> Grid:
+    """The grid of a format that holds only genotypes, with what it says about its `snps`."""
+    grid = Grid(name, ids, pieces, format, samples_in, is_fixed=True, attrs={KIND: GENOTYPES})
+    grid.coords = {key: (samples_in == "columns", values) for key, values in snps.items()}
+    return grid
 
 
 def as_calls(grid: Grid, genotypes: bool | None) -> Grid:

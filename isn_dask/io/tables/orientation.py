@@ -37,10 +37,8 @@ def samples_are_rows(grid: Grid, ids: pd.Index, samples_in: str | None, *hints: 
     elif grid.samples_in is not None:
         where, reason = grid.samples_in, f"as in the {grid.format} format"
     elif len(votes) == 1:
-        where, reason = (
-            "rows" if votes.pop() else "columns",
-            "by the ids that it shares with others",
-        )
+        where = "rows" if votes.pop() else "columns"
+        reason = "by the ids that it shares with others"
     elif re.fullmatch(FEATURE_KIND, cells.key(grid.corner)):
         where, reason = "columns", f"since its corner cell is {grid.corner!r}"
     else:

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from isn_dask.io import files
 from isn_dask.io.ids import as_index, family_ids
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.sheets import Sheet
-from isn_dask.io.tables.calls import CHROM, COUNTED, GENOTYPES, KIND, OTHER, POSITION, SnpNames
+from isn_dask.io.tables.calls import CHROM, COUNTED, OTHER, POSITION, SnpNames, calls_grid
 from isn_dask.io.tables.grids import Grid, Piece
 
 _MAGIC = b"\x6c\x1b\x01"
@@ -41,16 +40,16 @@ def from_bed(path: Location) -> Grid:
     names, coords = _sites(_six_columns(bim), [0, 1, 2, 3, 4, 5])
     samples = family_ids(people[0], people[1], shown(fam))
     pieces = iter([(samples, from_blocks(_Bed(bed, len(samples), len(names))))])
-    return _grid(shown(bed), names, pieces, coords)
+    return calls_grid(shown(bed), names, pieces, "PLINK", "rows", coords)
 
 
 def from_text(sheet: Sheet) -> Grid | None:
     """What `plink --recode A` or `A-transpose` writes, if `sheet` is that."""
     if "counted" in sheet.keys and len(at := sheet.each(*_TRAW)) == 6:
-        names, coords = _sites(sheet, at)
+        names, sites = _sites(sheet, at)
         samples = {c: name for c, name in enumerate(sheet.header) if c not in at}
-        pieces = _pieces(sheet, at[:2], list(samples), names)
-        return _grid(sheet.name, as_index(samples.values()), pieces, coords, "columns")
+        pieces = _pieces(sheet, at, list(samples), names)
+        return calls_grid(sheet.name, as_index(samples.values()), pieces, "PLINK", "columns", sites)
     if "iid" not in sheet.keys or len(at := sheet.each(*_RAW)) < 6:
         return None
     # --recode AD adds a column for dominance, and include-alt the other allele in brackets.
@@ -59,15 +58,13 @@ def from_text(sheet: Sheet) -> Grid | None:
     alleles = np.array([part[1].partition("(")[0] if part[1:] else "" for part in parts], object)
     people = sheet.frame(at[:2]) if len(set(sheet.peek(at[0]))) > 1 else None
     ids = None if people is None else family_ids(people[at[0]], people[at[1]], sheet.name)
-    snps = as_index(part[0] for part in parts)
-    return _grid(sheet.name, snps, _pieces(sheet, at[:2], columns, ids), {COUNTED: alleles})
+    snps, pieces = as_index(part[0] for part in parts), _pieces(sheet, at, columns, ids)
+    return calls_grid(sheet.name, snps, pieces, "PLINK", "rows", {COUNTED: alleles})
 
 
-def _pieces(
-    sheet: Sheet, text: list[int], calls: list[int], ids: pd.Index | None
-) -> Iterator[Piece]:
+def _pieces(sheet: Sheet, at: list[int], calls: list[int], ids: pd.Index | None) -> Iterator[Piece]:
     stop = 0
-    for rows in sheet.read(text[::-1], calls):
+    for rows in sheet.read([at[1], at[0]], calls):
         start, stop = stop, stop + len(rows.lines)
         yield rows.strings(0) if ids is None else ids[start:stop], rows.values.astype("f4")
 
@@ -80,14 +77,6 @@ def _sites(sheet: Sheet, at: list[int]) -> tuple[pd.Index, dict[str, np.ndarray]
     names = as_index(map(name, ids, chrom, positions.tolist(), second, first))
     name.report(sheet.name)
     return names, {CHROM: chrom, POSITION: positions, COUNTED: first, OTHER: second}
-
-
-def _grid(
-    name: str, ids: pd.Index, pieces: Iterator[Piece], snps: dict[str, Any], where: str = "rows"
-) -> Grid:
-    coords = {key: (where == "columns", values) for key, values in snps.items()}
-    attrs = {KIND: GENOTYPES}
-    return Grid(name, ids, pieces, "PLINK", where, is_fixed=True, coords=coords, attrs=attrs)
 
 
 def _six_columns(path: str) -> Sheet:
@@ -131,12 +120,9 @@ class _Bed(Blocks):
             # bed-reader would want credentials of its own, so fsspec fetches the bytes for it.
             wanted, order = np.unique(snps, return_inverse=True)
             runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
-            starts = [len(_MAGIC) + int(run[0]) * self._snp_bytes for run in runs]
-            ends = [
-                start + len(run) * self._snp_bytes for start, run in zip(starts, runs, strict=True)
-            ]
+            spans = len(_MAGIC) + self._snp_bytes * np.array([(r[0], r[-1] + 1) for r in runs], int)
             system, inner = files.filesystem(self.address)
-            parts = system.cat_ranges([inner] * len(runs), starts, ends, on_error="raise")
+            parts = system.cat_ranges([inner] * len(runs), *spans.T.tolist(), on_error="raise")
             with tempfile.TemporaryDirectory() as folder:
                 (part := Path(folder, "part.bed")).write_bytes(b"".join([_MAGIC, *parts]))
                 out[...] = self._decode(part, len(wanted), samples, order)

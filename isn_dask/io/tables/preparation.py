@@ -11,7 +11,7 @@ import xarray as xr
 from isn_dask.errors import InputError
 from isn_dask.io.clinical import read_labels
 from isn_dask.io.files import option
-from isn_dask.io.ids import as_index, explain_mismatch, unversioned
+from isn_dask.io.ids import as_index, explain_mismatch, report, unversioned
 from isn_dask.io.lists import read_ids
 from isn_dask.io.locations import Location
 from isn_dask.notes import counted, note, recording, some
@@ -49,14 +49,8 @@ def prepare(
     >>> isn.prepare(counts, normalize="counts", batch=["a", "b"] * 15, top_variable=10).shape
     (30, 10)
     """
-    return prepare_alike(
-        data,
-        normalize=normalize,
-        features=features,
-        log=log,
-        batch=batch,
-        top_variable=top_variable,
-    )[0]
+    steps = {"normalize": normalize, "log": log, "top_variable": top_variable}
+    return prepare_alike(data, features=features, batch=batch, **steps)[0]
 
 
 def prepare_alike(cohort: Table, *others: xr.DataArray, **options: Any) -> list[xr.DataArray]:
@@ -86,8 +80,7 @@ def learn_from(
         elif batch_column is not None:
             raise InputError(f"{option('batch_column')} needs a file as {option('batch')}.")
         for other in others:
-            if len(extra := other.indexes[FEATURE].difference(ids)):
-                note(f"Left out {counted(len(extra), 'feature')} not in the cohort: {some(extra)}.")
+            report("Left out", other.indexes[FEATURE].difference(ids), FEATURE, "not in the cohort")
     cohort = cohort.assign_attrs({NOTES: [*cohort.attrs.get(NOTES, []), *notes]})
     return *learn(cohort, keep=keep, batch=batch, **steps), batch
 

@@ -12,7 +12,7 @@ from isn_dask.blocks.lazy import from_blocks
 from isn_dask.errors import InputError
 from isn_dask.io.barcodes import cut_barcodes, of_one_type
 from isn_dask.io.id_maps import IdMap, translate
-from isn_dask.io.ids import as_index, respelled
+from isn_dask.io.ids import as_index, report, respelled
 from isn_dask.io.locations import Location
 from isn_dask.io.tables.axes import MERGE_RULES, Axis
 from isn_dask.io.tables.calls import GENOTYPES, KIND
@@ -21,7 +21,7 @@ from isn_dask.io.tables.grids import Grid
 from isn_dask.io.tables.orientation import samples_are_rows
 from isn_dask.io.tables.preparation import listed, prepare_alike
 from isn_dask.io.tables.spill import Spilled
-from isn_dask.notes import counted, note, recording, some
+from isn_dask.notes import recording
 from isn_dask.options import one_of
 from isn_dask.schema import FEATURE, NOTES, SAMPLE
 
@@ -127,16 +127,9 @@ def read_samples(
     data.attrs[NOTES] = [*data.attrs.get(NOTES, []), *notes]
     if not (normalize or log or batch_column) and batch is None and top_variable is None:
         return data
-    return prepare_alike(
-        data,
-        normalize=normalize,
-        features=features if normalize else None,
-        log=log,
-        batch=batch,
-        batch_column=batch_column,
-        barcodes=barcodes,
-        top_variable=top_variable,
-    )[0]
+    steps = {"normalize": normalize, "log": log, "top_variable": top_variable}
+    batches = {"batch": batch, "batch_column": batch_column, "barcodes": barcodes}
+    return prepare_alike(data, features=features if normalize else None, **steps, **batches)[0]
 
 
 def read_genotypes(path: Any, **options: Any) -> xr.DataArray:
@@ -156,19 +149,14 @@ def _renamed(
     if id_map is None:
         return Axis.whole(respelled(ids, hints, where), rule)
     positions, names = translate(ids, id_map, where, target_hints=hints)
-    if len(lost := ids.delete(positions)):
-        note(f"{where}: dropped {counted(len(lost), 'feature')} not in the id map: {some(lost)}.")
+    report(f"{where}: dropped", ids.delete(positions), "feature", "not in the id map")
     # A probe of two genes measures neither: copying it would make them correlate perfectly.
     shared = pd.Index(positions).duplicated(keep=False)
     if shared.all():
         raise InputError(
             f"The id map gives each feature of {where} several names. Keep one for each."
         )
-    if shared.any():
-        vague = ids[np.unique(positions[shared])]
-        note(
-            f"{where}: dropped {counted(len(vague), 'feature')} with several names: {some(vague)}."
-        )
+    report(f"{where}: dropped", ids[np.unique(positions[shared])], "feature", "with several names")
     return Axis(names, positions, rule).where(~shared)
 
 
@@ -181,10 +169,7 @@ def _arranged(values: Any, rows: Axis, columns: Axis) -> Any:
 def _labelled(
     values: Any, samples: Axis, features: Axis, grid: Grid, in_rows: bool
 ) -> xr.DataArray:
-    coords: dict[str, Any] = {
-        SAMPLE: samples.ids.rename(SAMPLE),
-        FEATURE: features.ids.rename(FEATURE),
-    }
+    coords: dict = {dim: a.ids.rename(dim) for dim, a in ((SAMPLE, samples), (FEATURE, features))}
     for name, (is_of_rows, known) in grid.coords.items():
         dim, axis = (SAMPLE, samples) if is_of_rows == in_rows else (FEATURE, features)
         # Not as fixed-width text, which one long allele would make wide for all.

@@ -9,11 +9,11 @@ import numpy as np
 
 from isn_dask.errors import InputError, require
 from isn_dask.io import files
-from isn_dask.io.ids import as_index
+from isn_dask.io.ids import as_index, report
 from isn_dask.io.locations import Location, shown
-from isn_dask.io.tables.calls import CHROM, COUNTED, GENOTYPES, KIND, OTHER, POSITION, SnpNames
+from isn_dask.io.tables.calls import CHROM, COUNTED, OTHER, POSITION, SnpNames, calls_grid
 from isn_dask.io.tables.grids import PIECE_VALUES, Grid, Piece
-from isn_dask.notes import counted, note, some
+from isn_dask.notes import counted, note
 
 _COPIES = np.array([0, 1, 2, np.nan], dtype=np.float32)  # by cyvcf2's code, given gts012
 
@@ -35,9 +35,7 @@ def from_vcf(path: Location) -> Grid:
             raise InputError(f"{name} lists sites but no samples. Use a VCF with genotypes.")
         sites: dict[str, list[Any]] = {CHROM: [], POSITION: [], OTHER: [], COUNTED: []}
         pieces = _pieces(reader, name, sites, stack.pop_all())
-    coords = {key: (True, values) for key, values in sites.items()}
-    samples, attrs = as_index(reader.samples), {KIND: GENOTYPES}
-    return Grid(name, samples, pieces, "VCF", "columns", is_fixed=True, coords=coords, attrs=attrs)
+    return calls_grid(name, as_index(reader.samples), pieces, "VCF", "columns", sites)
 
 
 def _pieces(
@@ -74,10 +72,7 @@ def _pieces(
             ) from None
     yield ids, _COPIES[codes[: len(ids)]]
     name.report(where)
-    if several:
-        note(
-            f"{where}: dropped {counted(len(several), 'site')} with several ALT alleles or more "
-            f"than two copies: {some(several)}. bcftools norm -m- splits the former."
-        )
+    why = "with several ALT alleles or more than two copies"
+    report(f"{where}: dropped", several, "site", why, "bcftools norm -m- splits the former.")
     if failed:
         note(f"{where}: kept {counted(failed, 'site')} whose FILTER is not PASS.")
