@@ -206,11 +206,9 @@ def _covariates(covariates: Any, samples: pd.Index) -> pd.DataFrame:
         covariates = covariates.to_pandas()
     if isinstance(covariates, pd.Series):
         covariates = covariates.to_frame()
-    if isinstance(covariates, pd.DataFrame | dict):
-        columns = dict(covariates.items())
-    else:
-        columns = {name: own.to_numpy() for name, own in pd.DataFrame(covariates).items()}
-    series = {name: by_sample(own, "covariates", samples) for name, own in columns.items()}
+    if not isinstance(covariates, pd.DataFrame | dict):
+        covariates = {name: own.to_numpy() for name, own in pd.DataFrame(covariates).items()}
+    series = {name: by_sample(own, "covariates", samples) for name, own in covariates.items()}
     return pd.DataFrame(series, None if series else samples).dropna().infer_objects()
 
 
@@ -272,9 +270,7 @@ def _terms(covariates: pd.DataFrame) -> tuple[Terms, np.ndarray]:
         codes, levels = pd.factorize(column)
         numeric = pd.api.types.is_numeric_dtype(column)
         if numeric and not np.isfinite(column.to_numpy(np.float64)).all():
-            raise InputError(
-                f"The covariate {name!r} has infinite values. Make them NaN or finite."
-            )
+            raise InputError(f"The covariate {name!r} has infinite values. Make them NaN.")
         if numeric and len(levels) > 2:
             values = column.to_numpy(np.float64)
             terms.append((name, (values - values.mean())[None]))

@@ -156,9 +156,7 @@ def differential_nodes(
             view = set_scores(view, gene_sets)
         elif is_networks(view):
             nets, view = view, strength(view, absolute=absolute)
-            if (
-                levels == "remove" and view.isnull().any()
-            ):  # or more gaps would pass for less wiring
+            if levels == "remove" and view.isnull().any():  # lest gaps pass for less wiring
                 seen = strength(nets.assign(weight=nets[WEIGHT].notnull()))
                 view = view * view["degree"] / seen.where(seen > 0)
         elif levels == "remove" and getattr(view, "name", None) in ("strength", "set_score"):
@@ -202,10 +200,8 @@ class _Test:
                 f"A group needs {LEAST_GROUP} samples to have correlations, but {some(small)} has "
                 'fewer. Name the others in `groups` (--groups), or use `levels="keep"`.'
             )
-        if (
-            nets.attrs.get("method", "lioness") != "lioness"
-            or nets.attrs.get("background") == "reference"
-        ):
+        is_lioness = nets.attrs.get("method", "lioness") == "lioness"
+        if not is_lioness or nets.attrs.get("background") == "reference":
             note("Rewiring is tested on LIONESS networks of the compared samples' measurements.")
         source, values = levelled(source, source.values(study.samples), study.outcome)
         measure = source.choice.measure

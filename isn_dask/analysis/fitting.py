@@ -149,14 +149,8 @@ class _Gaps:
         for a, term in enumerate(self.nuisance):
             overlaps = (-term * self.nuisance[: a + 1]) @ self.lost
             products, squares = design.nuisance[a : a + 1] @ self.y, overlaps[a:] + 1
-            remove_terms(
-                overlaps[:a].reshape(a, 1, width),
-                self.factor,
-                self.on_nuisance,
-                0,
-                products,
-                squares,
-            )
+            earlier = overlaps[:a].reshape(a, 1, width)
+            remove_terms(earlier, self.factor, self.on_nuisance, 0, products, squares)
             self.factor[a, :a] = overlaps[:a]
             self.factor[a, a] = 1 / np.sqrt(np.where(squares[0] > DEPENDENT, squares[0], np.inf))
             self.on_nuisance[a] = products[0] * self.factor[a, a]

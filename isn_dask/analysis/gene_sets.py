@@ -154,10 +154,8 @@ def _mean_values(values: np.ndarray, members: Any) -> np.ndarray:
     if np.isinf(values).any():
         raise infinite_weights()
     level = pd.DataFrame(values).mean().to_numpy()
-    means = (
-        _ratio(np.nan_to_num(x) @ members, ~np.isnan(x) @ members) for x in (values - level, level)
-    )
-    return np.add(*means)
+    parts = values - level, level
+    return np.add(*(_ratio(np.nan_to_num(x) @ members, ~np.isnan(x) @ members) for x in parts))
 
 
 def _mean_weights(nets: xr.Dataset, weights: Any, members: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -60,10 +60,8 @@ def _standardised(values: np.ndarray, level: np.ndarray, spread: np.ndarray) -> 
     total = (left * left).sum(axis=0)
     left -= _fitted(level, seen)(left)
     squares = (left * left).sum(axis=0)
-    variance, fitted = (
-        np.where(squares > DEPENDENT * total, squares / count, np.nan),
-        _fitted(spread, seen),
-    )
+    variance = np.where(squares > DEPENDENT * total, squares / count, np.nan)
+    fitted = _fitted(spread, seen)
     for _ in range(_ROUNDS):
         step = fitted(seen * np.log(np.fmax(fitted(left * left / variance), 0.2)))
         left *= np.exp(-step / 2)

@@ -75,6 +75,4 @@ def _add(by: str, row: int, size: int, totals: Totals, piece: Piece) -> None:
         found[by] = values[row]
         if np.isnan(found[by][~gappy]).any():
             raise infinite_weights()
-    totals.setdefault("top", Top(size)).offer(
-        abs(found[by]), piece.columns, lambda chosen: {k: v[chosen] for k, v in found.items()}
-    )
+    totals.setdefault("top", Top(size)).offer(abs(found[by]), piece.columns, found)

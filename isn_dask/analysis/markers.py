@@ -10,7 +10,7 @@ import xarray as xr
 from isn_dask.analysis.design import Outcome
 from isn_dask.analysis.inputs import floats, infinite_weights, labels_for, rows_of, table_of
 from isn_dask.analysis.levels import levelled, own_correlations
-from isn_dask.analysis.ranking import Columns, Top, named_edges, top_size
+from isn_dask.analysis.ranking import Top, named_edges, top_size
 from isn_dask.analysis.sources import Source, source_of
 from isn_dask.blocks.matrices import Window
 from isn_dask.blocks.reduce import Piece, Totals, reduce_columns
@@ -74,9 +74,8 @@ def _wiring(source: Source, samples: pd.Index, codes: np.ndarray) -> np.ndarray:
     weights = pd.DataFrame(Window.whole(source.recipe(values)).read())
     shifted = [weights[own].mean() - weights[~own].mean() for own in members]
     source, values = levelled(source, values, Outcome(members, np.ones((1, len(codes))), codes))
-    return np.array(
-        [*(own_correlations(source, values, own) for own in (members, ~members)), shifted]
-    )
+    within, outside = (own_correlations(source, values, own) for own in (members, ~members))
+    return np.array([within, outside, shifted])
 
 
 def _add(fours: np.ndarray, size: int, totals: Totals, piece: Piece) -> None:
@@ -97,21 +96,11 @@ def _add(fours: np.ndarray, size: int, totals: Totals, piece: Piece) -> None:
             others, variance_others = _moments(*(everyone - sums[:, code]))
             effect = (mean - others) / np.sqrt((variance + variance_others) / 2)
         effect[flat] = np.nan
-        details = partial(_details, level, mean, others, effect)
+        means = {"mean": level + mean, "mean_others": level + others}
+        details = means | {"difference": mean - others, "effect": effect}
         totals.setdefault(str(code), Top(size)).offer(abs(effect), piece.columns, details)
 
 
 def _moments(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, ...]:
     mean = total / np.where(count > 0, count, np.nan)
     return mean, np.maximum(squares - total * mean, 0) / np.maximum(count - 1, 1)
-
-
-def _details(
-    level: np.ndarray, mean: np.ndarray, others: np.ndarray, effect: np.ndarray, at: np.ndarray
-) -> Columns:
-    return {
-        "mean": level[at] + mean[at],
-        "mean_others": level[at] + others[at],
-        "difference": mean[at] - others[at],
-        "effect": effect[at],
-    }

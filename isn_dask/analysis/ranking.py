@@ -1,7 +1,5 @@
 """The best few columns of a stream of pieces."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -23,16 +21,14 @@ class Top:
         self._parts: list[Columns] = []
         self._held, self._least = 0, -np.inf
 
-    def offer(
-        self, scores: np.ndarray, columns: Index, details: Callable[[np.ndarray], Columns]
-    ) -> None:
-        """Consider a piece. `details` describes the few of its columns that may stay."""
+    def offer(self, scores: np.ndarray, columns: Index, details: Columns) -> None:
+        """Consider a piece. The `details` of the few columns that may stay are kept."""
         chosen = np.flatnonzero(scores >= self._least)
         if len(chosen) > self.size:
             chosen = chosen[scores[chosen] >= np.partition(scores[chosen], -self.size)[-self.size]]
         if len(chosen) or not self._parts:
             rows = {"score": scores[chosen], "position": np.asarray(compose(columns, chosen))}
-            self._parts.append(rows | details(chosen))
+            self._parts.append(rows | {name: own[chosen] for name, own in details.items()})
             self._held += len(chosen)
         if self._held >= 2 * self.size:
             self._prune()

@@ -83,14 +83,8 @@ class Scan:
 
     def _tests(self, array: Any) -> Totals:
         products = 0 if self.draws is None else np.prod(self.draws.exact.shape[:2])
-        return reduce_columns(
-            array,
-            self._add_tests,
-            finish=_settled,
-            cost=1e-11 * products + 1e-9,
-            task_bytes=2**20,
-            label="Testing",
-        ).total
+        visit = partial(reduce_columns, finish=_settled, task_bytes=2**20, label="Testing")
+        return visit(array, self._add_tests, cost=1e-11 * products + 1e-9).total
 
     def _values(self, piece: Piece) -> np.ndarray:
         """The piece, on a scale at which shuffling weights of levelled measurements is fair.
@@ -126,9 +120,7 @@ class Scan:
         totals.setdefault("census", Census(self.n_columns)).add(sizes, fit.df)
         if self.draws is not None:
             found["reached"] = self._add_null(totals, fit, sizes, self.draws)
-        totals.setdefault("top", Top(self.size)).offer(
-            sizes, columns, lambda chosen: {name: own[chosen] for name, own in found.items()}
-        )
+        totals.setdefault("top", Top(self.size)).offer(sizes, columns, found)
         totals.setdefault("base", Thinned()).offer(t, columns)
 
     def _add_null(self, totals: Totals, fit: Fit, sizes: np.ndarray, draws: Draws) -> np.ndarray:

@@ -65,9 +65,7 @@ def unusual_edges(
         )
     typical = (sums["roots"] / np.maximum(counts, 1)) ** 2
     relative = np.where(typical > 0, typical / np.median(typical[counts > 0]), 1)
-    scales = (
-        relative.clip(1 / _FORGIVEN, _FORGIVEN)[:, None] ** (counts / (counts + _TRUSTED))[:, None]
-    )
+    scales = (relative.clip(1 / _FORGIVEN, _FORGIVEN) ** (counts / (counts + _TRUSTED)))[:, None]
     totals = visit(partial(_add_scores, row, others, scales, max(size, _MOST_FOUND))).total
     table, null = totals["top"].table(), totals["null"]
     sizes = abs(table["standard"].to_numpy())
@@ -129,8 +127,5 @@ def _add_scores(
     scores = values.astype(np.float32, copy=False)
     null = totals.setdefault("null", Null(len(others), len(others)))
     null.add(slice(0, None), scores[others], sizes := abs(scores[row]))
-    totals.setdefault("top", Top(size)).offer(
-        np.where(real, sizes, np.nan),
-        piece.columns,
-        lambda chosen: {WEIGHT: weights[chosen], "standard": scores[row, chosen]},
-    )
+    details = {WEIGHT: weights, "standard": scores[row]}
+    totals.setdefault("top", Top(size)).offer(np.where(real, sizes, np.nan), piece.columns, details)

@@ -13,19 +13,15 @@ import click
 
 import isn_dask as isn
 from isn_dask.cli.cluster_options import cluster_options
-from isn_dask.cli.input_options import table_options
+from isn_dask.cli.input_options import Command, Decorator, options, table_options
 from isn_dask.io.locations import shown
-
-Command = Callable[..., Any]
 
 _FIGURES = (".png", ".pdf", ".svg")
 _TABLES = (".tsv", ".txt", ".tab", "")
 _INPUTS = ("labels", "features", "data", "gene_sets", "survival", "batch", "feature_map")
 
 
-def table_command(
-    *, figure: str | None = None, takes: str = "STORE"
-) -> Callable[[Command], Command]:
+def table_command(*, figure: str | None = None, takes: str = "STORE") -> Decorator:
     """Give a command STORE as `nets`, and write the table that it returns.
 
     With `figure`, the help for --plot, it returns the table and a function that draws on `ax`.
@@ -34,47 +30,45 @@ def table_command(
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def run(store: str, output: str | None, overwrite: bool, **options: Any) -> None:
+        def run(store: str, output: str | None, overwrite: bool, **given: Any) -> None:
             from isn_dask.io import files
             from isn_dask.io.stores.loading import load
 
-            plot = options.pop("plot", None)
-            inputs = [store, *map(options.get, _INPUTS)]
+            plot = given.pop("plot", None)
+            inputs = [store, *map(given.get, _INPUTS)]
             _check_outputs(output, plot, [files.address(path) for path in inputs if path])
             with ExitStack() as stack:  # an output in the way is refused before any work
                 table_draft, plot_draft = (
                     stack.enter_context(files.writing(path, overwrite=overwrite)) if path else None
                     for path in (output, plot)
                 )
-                found = command(load(store) if takes == "STORE" else store, **options)
+                found = command(load(store) if takes == "STORE" else store, **given)
                 table, draw = found if figure else (found, None)
                 if plot_draft and draw:
                     _save_figure(draw, plot_draft, files.suffix(plot))
                 _write(table, output, table_draft)
 
-        options = [
+        first = options(
             click.argument("store", metavar=takes),
             click.option("-o", "--output", metavar="FILE", help="A TSV file, instead of printing."),
             *([click.option("--plot", metavar="FILE", help=figure)] if figure else []),
             click.option("--overwrite", is_flag=True, help="Replace files that exist."),
-        ]
+        )
         own = vars(run).pop("__click_params__", [])  # --help lists these before the cluster's
         decorated = cluster_options(run)
         vars(decorated)["__click_params__"] += own
-        for option in reversed(options):
-            decorated = option(decorated)
-        return decorated
+        return first(decorated)
 
     return decorate
 
 
-def label_options(*, required: bool) -> Callable[[Command], Command]:
+def label_options(*, required: bool) -> Decorator:
     """Add --labels and --label-column."""
     file = click.option(
         "--labels", required=required, metavar="FILE", help="A table of the samples' groups."
     )
     column = click.option("--label-column", metavar="NAME", help="Its column, if it has several.")
-    return lambda command: file(column(command))
+    return options(file, column)
 
 
 def read_column(
@@ -85,11 +79,8 @@ def read_column(
         if column:
             raise click.UsageError("--label-column needs --labels.")
         return None
-    from isn_dask.io.clinical import read_labels
-
-    return read_labels(
-        path, column=column, sample_hints=nets.get_index("sample"), barcodes=barcodes
-    )
+    hints = nets.get_index("sample")
+    return isn.read_labels(path, column=column, sample_hints=hints, barcodes=barcodes)
 
 
 def data_options(command: Command) -> Command:

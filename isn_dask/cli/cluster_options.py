@@ -1,10 +1,11 @@
 """The options that say where a command runs."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import click
+
+from isn_dask.cli.input_options import Command, options
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "workers": {"type": int, "metavar": "N", "help": "Start N worker processes on this machine."},
@@ -23,19 +24,17 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def cluster_options(command: Command) -> Command:
     """Add the options of `isn_dask.cluster` to a command, and run it there, showing progress."""
 
     @functools.wraps(command)
-    def run(*args: Any, **options: Any) -> Any:
+    def run(*args: Any, **given: Any) -> Any:
         from isn_dask.blocks.execute import progress
         from isn_dask.runtime import cluster
 
-        where = {name: options.pop(name) for name in _OPTIONS}
+        where = {name: given.pop(name) for name in _OPTIONS}
         with cluster(**where), progress():
-            return command(*args, **options)
+            return command(*args, **given)
 
-    decorated: Callable[..., Any] = run
-    for name, settings in reversed(_OPTIONS.items()):
-        decorated = click.option(f"--{name.replace('_', '-')}", **settings)(decorated)
-    return decorated
+    flags = (click.option(f"--{name.replace('_', '-')}", **own) for name, own in _OPTIONS.items())
+    return options(*flags)(run)

@@ -75,9 +75,8 @@ def differential(
     if options["absolute"] and not nodes:
         raise click.UsageError("--absolute needs --nodes.")
     view = open_view(path, table, options["labels"] or options["clinical"].get("path"))
-    kind = (
-        "set" if gene_sets else "feature" if not is_networks(view) else "node" if nodes else "edge"
-    )
+    tested = "feature" if not is_networks(view) else "node" if nodes else "edge"
+    kind = "set" if gene_sets else tested
     options = _model(view, table.get("barcodes"), **options)
     options["data"] = read_data(view, options["data"], table)
     if (figure == "network" and kind != "edge") or (figure == "best" and "labels" not in options):
@@ -134,14 +133,9 @@ def enrichment(path: str, gene_sets: str, at_most: float | None, **columns: Any)
     return isn.enrichment(chosen, _read_sets(gene_sets, scores.index))
 
 
-def _model(
-    view: Any,
-    barcodes: str | None,
-    labels: str | None,
-    clinical: dict[str, Any],
-    **options: Any,
-) -> dict[str, Any]:
+def _model(view: Any, barcodes: str | None, labels: str | None, **options: Any) -> dict[str, Any]:
     """The options as Python's arguments, with the columns that they name."""
+    clinical = options.pop("clinical")
     column, trait, named = options.pop("label_column"), options.pop("trait"), options.pop("group")
     if not (labels or clinical) or (bool(column) + bool(trait) + bool(clinical) > 1):
         raise click.UsageError("Give --labels with --label-column or --trait, or give --survival.")

@@ -80,19 +80,14 @@ def volcano(
     ax, entries = style.axes(ax), []
     found = (tests["adjusted"] <= fraction("alpha", alpha)).to_numpy()
     change, height = tests[effect].to_numpy(), tests[statistic].abs().to_numpy()
+    look: Any = {"ms": 4, "mew": 0, "rasterized": len(tests) > style.MANY_POINTS}
     for chosen, color, marker, caption in (
         (~found, style.GREY, ".", f"adjusted p > {alpha:g}"),
         (found & (change < 0), style.NEGATIVE, "v", "lower"),
         (found & (change >= 0), style.POSITIVE, "^", "differs" if statistic == "F" else "higher"),
     ):
         if chosen.any():
-            look: Any = {
-                "c": color,
-                "ms": 4,
-                "mew": 0,
-                "rasterized": len(tests) > style.MANY_POINTS,
-            }
-            (dots,) = ax.plot(change[chosen], height[chosen], marker, **look)
+            (dots,) = ax.plot(change[chosen], height[chosen], marker, c=color, **look)
             entries.append((dots, f"{caption} ({chosen.sum():,})"))
     others, heights = tests.attrs.get("base", ((), ()))
     if others:
@@ -100,9 +95,8 @@ def volcano(
         entries.append((dots, f"some of the other {tests.attrs['n_tested'] - len(tests):,}"))
     reach = 1.08 * np.nanmax(np.abs([*change, *others]), initial=0) or 1
     ax.set(xlim=(0 if statistic == "F" else -reach, reach), xlabel=_EFFECTS[effect])
-    ax.set(
-        ylim=(0, 1.1 * np.nanmax(height, initial=1)), ylabel=f"|{statistic}|".replace("|F|", "F")
-    )
+    ax.set_ylim(0, 1.1 * np.nanmax(height, initial=1))
+    ax.set_ylabel("F" if statistic == "F" else f"|{statistic}|")
     best = np.argsort(-height[found], kind="stable")[: whole_number("names", names, least=0)]
     for line, row in enumerate(np.flatnonzero(found)[best]):  # in the plot's empty part
         ax.annotate(
@@ -259,9 +253,8 @@ def _places(ends: np.ndarray, n_nodes: int) -> np.ndarray:
 
 def _draw_nodes(ax: Axes, places: np.ndarray, nodes: Any, degrees: np.ndarray) -> None:
     areas = 10 + 150 * (degrees - 1) / max(degrees.max(), 10)
-    ax.scatter(
-        places[:, 0], places[:, 1], areas, "#333333", edgecolors="white", linewidths=0.5, zorder=3
-    )
+    x, y = places.T
+    ax.scatter(x, y, areas, "#333333", edgecolors="white", linewidths=0.5, zorder=3)
     ax.margins(0.08)
     named: list[int] = []
     room = np.ptp(places, axis=0) * (0.085, 0.035)  # that a name takes; hubs get theirs first
