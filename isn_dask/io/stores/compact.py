@@ -84,7 +84,7 @@ def expand(
 def _definition(stored: xr.Dataset, details: dict[str, Any], limit: Budget) -> Definition:
     options, tables = details["options"], [stored[PREFIX + name] for name in details["tables"]]
     samples = pd.Index(np.concatenate([table[table.dims[0]] for table in tables]))
-    features, sets = tables[0].get_index(tables[0].dims[1]), None
+    features, sets = tables[0].get_index(tables[0].dims[1]).rename(FEATURE), None
     if f"{PREFIX}member_set" in stored:
         sets = pd.DataFrame({n: stored[f"{PREFIX}member_{n}"].values for n in ("set", FEATURE)})
     measured = Measurements(
