@@ -30,14 +30,8 @@ def subtype(output: str, overwrite: bool, save_classifier: str | None, **given: 
     """
     with importing():
         import isn_dask.report.page  # noqa: F401
-        from isn_dask.pipeline.classifier_files import check_target
         from isn_dask.pipeline.runs import run_subtype
 
-    job = job_from(given)
-    if save_classifier:
-        check_target(save_classifier, job, output, overwrite=overwrite)
-    click.echo(result := run_subtype(job, output, overwrite=overwrite))
-    if save_classifier:
-        result.classifier.save(save_classifier, overwrite=overwrite)
-        click.echo(result.classifier)
+    result = run_subtype(job_from(given), output, classifier=save_classifier, overwrite=overwrite)
+    click.echo(f"{result}\n{result.classifier}" if save_classifier else result)
     click.echo(f"Report: {os.path.join(output, 'report.html')}")

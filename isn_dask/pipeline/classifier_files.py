@@ -12,46 +12,34 @@ import xarray as xr
 from isn_dask.classifier import archive
 from isn_dask.errors import InputError, StoreError
 from isn_dask.io import files
-from isn_dask.io.clinical import read_labels
 from isn_dask.io.locations import Location, shown
 from isn_dask.io.tables import read_samples
 from isn_dask.io.tables.preparation import deferred, learn_from
 from isn_dask.notes import note, some
 from isn_dask.pipeline import predicted, subtypes
-from isn_dask.pipeline.classifying import Classifier, load_classifier, train
+from isn_dask.pipeline.classifying import NO_MEASUREMENTS, Classifier, load_classifier, train
+from isn_dask.pipeline.file_views import lacks_measurements, read_batches
 from isn_dask.pipeline.jobs import KINDS, Job, ViewFile
 from isn_dask.pipeline.journal import Journal, withheld
 from isn_dask.pipeline.outputs import OutputFolder
 from isn_dask.pipeline.reading import Reader
 from isn_dask.pipeline.views import View
 from isn_dask.preparation.steps import Preparation
-from isn_dask.schema import SAMPLE, is_networks
+from isn_dask.schema import SAMPLE
 
 _FROZEN = ("normalize", "features", "log", "top_variable")
 
 
-def with_tables(job: Job, reader: Reader, views: Mapping[str, View]) -> dict[str, View]:
-    """A job's views, whose networks are given the tables as they were read."""
-    found = dict(views)
-    for name, view in views.items():
-        if is_networks(view.data) and isinstance(table := reader.data[name], xr.DataArray):
-            file, is_removed = job.views[name], "batch" in reader.views[name].table
-            with withheld():
-                batch = None if is_removed else _batches(file, table)
-            scale = file.comparison.get("scale")
-            found[name] = replace(view, table=table.drop_attrs(), scale=scale, batch=batch)
-    return found
-
-
-def frozen(job: Job, reader: Reader, views: Mapping[str, View], labels: pd.Series) -> Classifier:
+def frozen(reader: Reader, views: Mapping[str, View], labels: pd.Series) -> Classifier:
     """The classifier of a job's `labels`, which takes tables as they are in the job's files."""
-    views, steps = with_tables(job, reader, views), {}
+    views, steps = dict(views), {}
     for name, file in reader.views.items():
-        is_store = isinstance(reader.data[name], xr.Dataset)
+        table, is_store = reader.data[name], isinstance(reader.data[name], xr.Dataset)
         source: Any = file.comparison.get("table") if is_store else file.path
         if source and deferred(file.table)[1].keys() - {"barcodes"}:
             with withheld():
-                steps[name], table = _learnt(source, file, reader.data[name].indexes[SAMPLE])
+                steps[name], table = _learnt(source, file, table.indexes[SAMPLE])
+        if isinstance(table, xr.DataArray):
             held: dict[str, Any] = {"data" if file.kind == "values" else "table": table}
             views[name] = replace(views[name], **held)
     found = train(views, labels)
@@ -60,7 +48,10 @@ def frozen(job: Job, reader: Reader, views: Mapping[str, View], labels: pd.Serie
 
 
 def check_target(path: Location, job: Job, folder: Location, *, overwrite: bool) -> None:
-    """Refuse a classifier's file that could not be written, before the job's long steps."""
+    """Refuse a classifier that could not be trained or written, before the job's long steps."""
+    for name, file in job.views.items():
+        if lacks_measurements(file):
+            raise InputError(f"{name}: {NO_MEASUREMENTS}")
     results = (os.path.join(folder, name) for name in subtypes.FILES)
     taken = {os.path.realpath(files.address(own)) for own in (folder, *results, *job.files())}
     if os.path.realpath(files.address(path)) in taken:
@@ -92,7 +83,7 @@ def run_classifier(
     for given, file in job.views.items():
         if has_new and not file.new:
             continue
-        names = [name for name in classifier.views if _is_called(name, given)]
+        names = [name for name in classifier.views if _aliases(name) & {given, file.path}]
         if not names and len(job.views) == len(classifier.views) == 1:
             names = list(classifier.views)
         if not names or views.keys() & names:
@@ -109,9 +100,9 @@ def run_classifier(
     return result
 
 
-def _is_called(name: str, given: str) -> bool:
+def _aliases(name: str) -> set[str]:
     """Views that were made from one file are named after it, and after their kind."""
-    return given in (name, *(name.removesuffix(f"_{kind}") for kind in KINDS))
+    return {name, *(name.removesuffix(f"_{kind}") for kind in KINDS)}
 
 
 def _new_view(file: ViewFile, classifier: Classifier, name: str) -> View:
@@ -125,11 +116,4 @@ def _new_view(file: ViewFile, classifier: Classifier, name: str) -> View:
     if "batch" in file.table and not model.batch_names:
         raise InputError("The cohort had no batches. For a new one, set `centre` (--centre).")
     table = read_samples(file.new or file.path, feature_hints=hints, **arguments)
-    return View(table.drop_attrs(), batch=_batches(file, table))
-
-
-def _batches(file: ViewFile, table: xr.DataArray) -> pd.Series | None:
-    if not (path := file.table.get("batch")):
-        return None
-    column, barcodes = file.table.get("batch_column"), file.table.get("barcodes")
-    return read_labels(path, column=column, sample_hints=table.indexes[SAMPLE], barcodes=barcodes)
+    return View(table.drop_attrs(), batch=read_batches(file, table))

@@ -26,6 +26,10 @@ from isn_dask.preparation.scales import Scale
 from isn_dask.preparation.steps import Preparation
 from isn_dask.schema import SAMPLE, SOURCE, TARGET, is_networks
 
+NO_MEASUREMENTS = (
+    "A classifier works on measurements, which these networks do not hold. Give them as `table` "
+    "(--table)."
+)
 _FOLDS = 5
 _REFITTED_UP_TO = 1_000  # patients; with more, tuning on the left-out scores hardly flatters them
 
@@ -204,10 +208,7 @@ def _combined(scores: np.ndarray, products: np.ndarray) -> np.ndarray:
 
 def _measurements(view: View) -> xr.DataArray:
     if (table := table_behind(view)) is None:
-        raise InputError(
-            "A classifier works on measurements, which these networks do not hold. Give them as "
-            "`table` (--table)."
-        )
+        raise InputError(NO_MEASUREMENTS)
     return table
 
 

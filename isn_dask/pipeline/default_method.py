@@ -30,6 +30,7 @@ from isn_dask.pipeline.journal import Journal, concerning, withheld
 from isn_dask.pipeline.placing import Placed, place
 from isn_dask.pipeline.steps import Views, run, table_bytes
 from isn_dask.pipeline.views import View
+from isn_dask.report.findings import Doubt
 from isn_dask.schema import FEATURE, is_networks, square
 
 HELD_UP_TO = 5_000  # patients, for whom the fused network is also given as a matrix in memory
@@ -181,12 +182,11 @@ def _note_what_they_follow(labels: pd.Series, technical: dict[str, np.ndarray], 
         return
     for name, values in technical.items():
         if (share := rank_share(values, labels.to_numpy())) > _FOLLOWS:
-            note(
-                f"The subtypes follow the patients' {name} ({share:.0%} of its variation), so "
-                "they may be technical."
-            )
+            what = f"the patients' {name} ({share:.0%} of its variation)"
+            note(Doubt(f"The subtypes follow {what}, so they may be technical."))
     if batch is not None and (overlap := nmi(labels, batch)) > _FOLLOWS / 2:
-        note(f"The subtypes still follow the batches (NMI {overlap:.2f}), and may be technical.")
+        what = f"the batches (NMI {overlap:.2f})"
+        note(Doubt(f"The subtypes still follow {what}, and may be technical."))
 
 
 def _matrix(graph: csr_array, samples: pd.Index) -> xr.DataArray:

@@ -10,6 +10,7 @@ from isn_dask.clustering.quality import ari, nmi
 from isn_dask.notes import counted, note, some
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.views import View
+from isn_dask.report.findings import Doubt
 from isn_dask.schema import is_networks
 
 SMALL_SUBTYPE = 5
@@ -60,7 +61,5 @@ def note_small_subtypes(labels: pd.Series) -> None:
     """Warn of subtypes that may be outliers."""
     sizes = labels.value_counts()
     if len(small := sizes.index[sizes < SMALL_SUBTYPE].sort_values()):
-        note(
-            f"Found {counted(len(small), 'subtype')} of fewer than {SMALL_SUBTYPE} patients "
-            f"({some(small)}), who may just be outliers."
-        )
+        found = f"Found {counted(len(small), 'subtype')} of fewer than {SMALL_SUBTYPE} patients"
+        note(Doubt(f"{found} ({some(small)}), who may just be outliers."))

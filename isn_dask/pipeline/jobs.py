@@ -54,6 +54,10 @@ class Job:
     given: dict[str, Any]
     """All of that by key, in the form of a job file."""
 
+    def comparisons(self) -> list[records.ViewOptions]:
+        """How each view compares its patients."""
+        return [view.comparison for view in self.views.values()]
+
     def files(self) -> Iterator[str]:
         """Every input."""
         for settings in (self.given, *self.given["views"].values()):

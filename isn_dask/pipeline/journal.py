@@ -65,4 +65,6 @@ def withheld() -> Iterator[list[str]]:
 
 
 def _about(subject: str | None, text: str) -> str:
-    return text if subject is None or text.startswith(f"{subject}: ") else f"{subject}: {text}"
+    if subject is None or text.startswith(f"{subject}: "):
+        return text
+    return type(text)(f"{subject}: {text}")  # so that a `Doubt` stays one

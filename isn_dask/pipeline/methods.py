@@ -6,7 +6,7 @@ Nothing heavy is imported, since `--help` lists these tables.
 
 import functools
 import pkgutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -197,6 +197,7 @@ _PUBLISHED_ONLY = (
     *("fusion", "fusion_options", "clustering", "clustering_options", "regulation", "ranks"),
     *("kernel", "sigma", "squared", "iterations"),
 )
+_NOT_OF_CLASSIFIER = ("method", "method_options", "neighbors", "distance", "feature_weights")
 
 M = TypeVar("M", bound=Method)
 
@@ -206,14 +207,16 @@ def choose(table: Mapping[str, M], name: str, option: str) -> M:
     return table[one_of(option, name, table)]
 
 
-def published_settings(views: Iterable[Mapping[str, Any]], **job: Any) -> list[str]:
-    """Those settings of a job and its views that the default method does not have."""
-    job["clustering"] = None if job.get("clustering") == "spectral" else job.get("clustering")
-    given = [(key, own.get(key)) for own in (job, *views) for key in _PUBLISHED_ONLY]
-    is_set = (
-        key for key, v in given if not (v is None or v is False or (isinstance(v, dict) and not v))
-    )
-    return list(dict.fromkeys(is_set))
+def published_settings(*settings: Mapping[str, Any], predicting: bool = False) -> list[str]:
+    """Those of a job's and its views' `settings` that the default method does not have."""
+
+    def is_set(key: str, value: Any) -> bool:
+        if isinstance(value, dict | bool):
+            return bool(value)
+        return value is not None and not (key == "clustering" and value == "spectral")
+
+    keys = (*_NOT_OF_CLASSIFIER, *_PUBLISHED_ONLY) if predicting else _PUBLISHED_ONLY
+    return [key for key in keys if any(is_set(key, own.get(key)) for own in settings)]
 
 
 def fusion_name(fusion: str | None, partial: bool) -> str:

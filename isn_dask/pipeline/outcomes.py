@@ -38,8 +38,9 @@ def check(
             # Censored times need the tests of survival, and so do the columns that they came from.
             sources = {*clinical.attrs.get("survival_columns", ())} - {*_OUTCOME}
             known.clinical = once_per_patient(clinical).drop(columns=[*sources], errors="ignore")
-            if survival is None and len(timed := clinical.filter(_OUTCOME).dropna().columns) == 2:
-                survival = clinical if clinical[timed].count().min() >= LEAST_SAMPLES else None
+            timed, columns = clinical.filter(_OUTCOME).dropna().shape
+            if survival is None and columns == len(_OUTCOME) and timed >= LEAST_SAMPLES:
+                survival = clinical
         if survival is not None:
             table = _rows(survival, "survival", _OUTCOME, samples, journal)
             if clinical is not None:

@@ -21,10 +21,11 @@ from isn_dask.patients.tables import gathered
 from isn_dask.pipeline.views import View, distances_of, facts_of
 from isn_dask.preparation.scales import SCALES, learn_scale
 from isn_dask.preparation.steps import learn
+from isn_dask.report.findings import Doubt
 from isn_dask.schema import FEATURE, SAMPLE, as_samples, is_networks, weights_of
 
 _TOLERANCE = 1e-2  # of the distances between networks, which only choose neighbours
-_NO_TABLE = (
+_NO_TABLE = Doubt(
     "These networks do not hold their measurements, so patients are compared on edges alone. That "
     "shows rewiring, but misses most differences in level. Give the measurements as `table` "
     "(--table)."
@@ -110,15 +111,16 @@ def _add_values(placed: Placed, view: View, raw: xr.DataArray) -> None:
         note(f"The values look like {SCALES[kind]}. If they are not, set `scale` (--scale).")
     if odd.any():
         placed.unusual += list(ids[odd])
-        note(
-            f"Found {counted(int(odd.sum()), 'odd patient')}, far from all others: "
-            f"{some(ids[odd])}. They get a subtype, but shape none. Check their scale and quality."
-        )
+        found = f"Found {counted(int(odd.sum()), 'odd patient')}, far from all others"
+        fate = "They get a subtype, but shape none. Check their scale and quality."
+        note(Doubt(f"{found}: {some(ids[odd])}. {fate}"))
     if (gaps := np.isnan(values)).any():
         placed.technical["share of missing values"] = gaps.mean(axis=1)
+        patients, features = ids[gaps.any(axis=1)], table.indexes[FEATURE][gaps.any(axis=0)]
         note(
             f"Missing values ({gaps.mean():.1%}) count as their feature's mean, for "
-            f"{counted(int(gaps.any(axis=1).sum()), 'patient')}: {some(ids[gaps.any(axis=1)], 3)}."
+            f"{counted(len(patients), 'patient')} ({some(patients, 3)}) in "
+            f"{counted(len(features), 'feature')} ({some(features, 3)})."
         )
     if kind == "counts":
         placed.technical["depth"] = np.log1p(np.nansum(raw.values, axis=1))
@@ -144,10 +146,9 @@ def _add_values(placed: Placed, view: View, raw: xr.DataArray) -> None:
         placed.step = np.linalg.norm(projection.factors[:, None] * projection.axes, axis=0).mean()
     elif len(pairs := twins(values, points)):
         placed.unusual += list(ids[pairs[:, 1]])
-        note(
-            f"Found {counted(len(pairs), 'pair')} of likely duplicates, with nearly equal values: "
-            f"{some([f'{first} = {second}' for first, second in ids.to_numpy()[pairs]])}."
-        )
+        found = f"Found {counted(len(pairs), 'pair')} of likely duplicates"
+        named = some([f"{first} = {second}" for first, second in ids.to_numpy()[pairs]])
+        note(Doubt(f"{found}, with nearly equal values: {named}."))
 
 
 def _add_edges(placed: Placed, view: View) -> None:

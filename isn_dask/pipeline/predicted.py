@@ -45,9 +45,13 @@ class Predictions:
             f"from {self.n_known:,} known"
         )
         if self.labels.name == "outcome":
-            return f"{text}: {self.labels.min():.3g} to {self.labels.max():.3g}"
-        sizes = self.labels.value_counts().head(10).items()
-        return f"{text}: " + ", ".join(f"{size:,} in {str(name)!r}" for name, size in sizes)
+            text += f": {self.labels.min():.3g} to {self.labels.max():.3g}"
+        else:
+            sizes = self.labels.value_counts().head(10).items()
+            text += ": " + ", ".join(f"{size:,} in {str(name)!r}" for name, size in sizes)
+        if outside := self.table.filter(["outside"]).to_numpy().sum():
+            text += f". That is only a guess for {counted(outside, 'patient')} outside the cohort"
+        return text
 
     @property
     def labels(self) -> pd.Series:

@@ -23,7 +23,6 @@ from isn_dask.pipeline.methods import (
     published_settings,
 )
 from isn_dask.pipeline.placing import table_behind
-from isn_dask.pipeline.predicted import FILES as FILES
 from isn_dask.pipeline.predicted import Predictions
 from isn_dask.pipeline.views import View, as_views, facts_of
 from isn_dask.schema import NOTES
@@ -70,19 +69,13 @@ def predict(
     if (labels is None) == (outcome is None):
         raise InputError("Give either `labels` (--labels) or `outcome` (--outcome).")
     views = as_views(views, journal := Journal())
-    reasons = settings_of_methods(
-        [vars(view) for view in views.values()],
-        method=method,
-        method_options=method_options,
-        fusion=fusion,
-        fusion_options=fusion_options,
-        neighbors=neighbors,
-        sigma=sigma,
-        iterations=iterations,
-        regulation=regulation,
-    )
+    given: dict[str, Any] = {"neighbors": neighbors, "sigma": sigma, "iterations": iterations}
+    given |= {"regulation": regulation, "fusion_options": fusion_options}
+    named = {"method": method, "method_options": method_options, "fusion": fusion}
+    reasons = published_settings(named, given, *map(vars, views.values()), predicting=True)
+    values, are_classes = labels if outcome is None else outcome, outcome is None
     if not reasons and all(table_behind(view) is not None for view in views.values()):
-        return _classified(views, labels, outcome, centre, journal)
+        return _classified(views, values, are_classes, centre, journal)
     reason = some(reasons) or "networks without their measurements (`table`, --table)"
     if centre:
         raise InputError(f"Only the default classifier can `centre`, which rules out {reason}.")
@@ -94,23 +87,16 @@ def predict(
     predictor = choose(PREDICTORS if outcome is None else OUTCOME_PREDICTORS, method, "method")
     name = fusion_name(fusion, partial)
     views, samples = steps.join(views, name, partial, journal)
-    fusing = steps.plan_fusion(
-        views,
-        name,
-        neighbors=neighbors,
-        sigma=sigma,
-        iterations=iterations,
-        regulation=regulation,
-        options=fusion_options,
-        journal=journal,
-    )
+    fusing = steps.plan_fusion(views, name, journal, **given)
     offered: dict[str, Any] = {"neighbors": neighbors, "seed": whole_number("seed", seed, least=0)}
     if predictor.is_model:
         offered |= {"sigma": sigma, "iterations": iterations}
-        given = {"fusion": fusion, "fusion_options": fusion_options, "iterations": iterations}
-        _refuse_idle(predictor, views, given)
+        unused = {"fusion": fusion, "fusion_options": fusion_options, "iterations": iterations}
+        _refuse_idle(predictor, views, unused)
     function = steps.bind(predictor, method_options, views, samples, **offered)
-    known = _known(labels if outcome is None else outcome, samples, journal, outcome is None)
+    known = _known(values, samples, journal, are_classes)
+    if predictor.takes != "views":
+        steps.plan_memory(views, len(samples), fusing, predictor)
 
     views = steps.prepare(views, journal)
     facts, fusion_settings = {key: facts_of(view) for key, view in views.items()}, None
@@ -138,24 +124,13 @@ def predict(
     )
 
 
-def settings_of_methods(views: list[Any], **job: Any) -> list[str]:
-    """Those settings of a job and its views that the default classifier does not have."""
-    keys = ("method", "method_options", "neighbors", "distance", "feature_weights")
-    given = [key for own in (job, *views) for key in keys if _is_set(own.get(key))]
-    return list(dict.fromkeys([*given, *published_settings(views, **job)]))
-
-
-def _is_set(value: Any) -> bool:
-    return bool(value) if isinstance(value, dict) else value is not None
-
-
 def _classified(
-    views: steps.Views, labels: Any, outcome: Any, centre: bool, journal: Journal
+    views: steps.Views, values: Any, are_classes: bool, centre: bool, journal: Journal
 ) -> Predictions:
     views, samples = steps.join(views, None, True, journal)
-    known = _known(labels if outcome is None else outcome, samples, journal, outcome is None)
+    known = _known(values, samples, journal, are_classes)
     with journal.step():
-        classifier = train(views, known, are_classes=outcome is None)
+        classifier = train(views, known, are_classes=are_classes)
     new = samples[~samples.isin(known.index)]
     tables = {}
     for name, view in views.items():

@@ -1,7 +1,6 @@
 """Subtypes by a fusion or a clustering as it was published, on patient × patient matrices."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -23,44 +22,49 @@ SWEEP_UP_TO = 1_000  # patients; the sweep repeats fusion nine times
 _MOST_CLUSTERS = 15  # in the spectral diagnostics, whose cost grows fast; MCL can find hundreds
 
 
-@dataclass(frozen=True)
-class Plan:
-    """A job's checked settings."""
-
-    fusing: steps.Fusing
-    clustering: str
-    cluster: partial[Any]
-    no_sweep: str | None
-
-
 def plan(
     views: steps.Views,
     samples: pd.Index,
-    fusing: steps.Fusing,
-    *,
-    clustering: str,
-    options: Mapping[str, Any] | None,
+    name: str,
+    journal: Journal,
     stability: bool | None,
-    **offered: Any,
-) -> Plan:
-    """Check the clustering, which gets what it knows of `offered`."""
+    *,
+    fusion: str | None,
+    clustering: str,
+    clustering_options: Mapping[str, Any] | None,
+    n_clusters: int | None,
+    seed: int,
+    **settings: Any,
+) -> partial[dict[str, Any]]:
+    """Check the fusion `name` with its `settings`, and the clustering. Return `_find` for them."""
+    fusing = steps.plan_fusion(views, name, journal, **settings)
     method = choose(CLUSTERINGS, clustering, "clustering")
-    if not method.is_model:  # which has a kernel and iterations of its own
-        offered |= {"sigma": None, "iterations": None}
-    cluster = steps.bind(method, options, views, samples, **offered)
+    offered = {"n_clusters": n_clusters, "neighbors": fusing.neighbors, "seed": seed}
+    if method.is_model:  # which has a kernel and iterations of its own
+        offered |= {key: settings[key] for key in ("sigma", "iterations")}
+    # `partial` alone borrows a fusion, but not its authors' choice of the cluster count.
+    if fusion and clustering == "spectral":
+        offered |= fusing.method.spectral
+    cluster = steps.bind(method, clustering_options, views, samples, **offered)
     no_sweep = _reason_against_sweep(views, len(samples), fusing, method, stability)
     if clustering != "sccan":  # whose network covers only a sample
-        steps.plan_memory(
-            views, len(samples), fusing, method, more=0 if no_sweep else 2 * len(views)
-        )
-    return Plan(fusing, clustering, cluster, no_sweep)
+        more = 0 if no_sweep else 2 * len(views)
+        steps.plan_memory(views, len(samples), fusing, method, more=more)
+    return partial(_find, fusing, clustering, cluster, no_sweep)
 
 
-def find(
-    views: steps.Views, beside: steps.Views, samples: pd.Index, journal: Journal, *, plan: Plan
+def _find(
+    fusing: steps.Fusing,
+    clustering: str,
+    cluster: partial[Any],
+    no_sweep: str | None,
+    views: steps.Views,
+    beside: steps.Views,
+    samples: pd.Index,
+    journal: Journal,
 ) -> dict[str, Any]:
     """The fields of `Subtypes` that depend on the method."""
-    fusing, cluster, method, details = plan.fusing, plan.cluster, CLUSTERINGS[plan.clustering], None
+    method, details = CLUSTERINGS[clustering], None
     if method.takes == "views":
         details = steps.run(cluster, journal, steps.data_of(views))
     if (fused := getattr(details, "network_", None)) is not None:
@@ -75,7 +79,7 @@ def find(
     labels, settings = _labels(details), steps.settings_of(method, cluster, details)
     labels = labels.reindex(samples).rename(SUBTYPE)
 
-    no_sweep = plan.no_sweep or ("there is only one subtype" if labels.nunique() == 1 else None)
+    no_sweep = no_sweep or ("there is only one subtype" if labels.nunique() == 1 else None)
     own, rows, k = {}, {}, min(labels.nunique(), _MOST_CLUSTERS)
     for key, view in (views | beside).items():
         with journal.step(key):
@@ -99,7 +103,7 @@ def find(
             "details": None if isinstance(details, pd.Series) else details,
             "parameters": {
                 "fusion": fusing.settings(fused, len(views)),
-                "clustering": {**settings, **labels.attrs, "method": plan.clustering},
+                "clustering": {**settings, **labels.attrs, "method": clustering},
                 "stability": no_sweep or "swept",
             },
         }

@@ -62,12 +62,16 @@ class Reader:
         self._read_views()
         self.clinical = None
         if clinical is not None:
-            ids = pd.Index(self._known_samples()).unique()
+            ids = pd.Index(self.ids(SAMPLE)).unique()
             if first is None or not ids.isin(first.index).all():
                 with withheld() as notes:
                     first = clinical(sample_hints=ids)
             journal.tell(notes)
             self.clinical = first
+
+    def ids(self, dimension: str) -> list[str]:
+        """The samples or the features of all views that have been read."""
+        return [name for data in self.data.values() for name in data.indexes[dimension]]
 
     def scaffold(self, view: ViewFile, features: pd.Index) -> pd.DataFrame | None:
         """A view's scaffold among the nodes `features`, if it has one."""
@@ -98,14 +102,14 @@ class Reader:
 
     def _read(self, name: str, more_hints: Iterable[str] = ()) -> OrientationError | None:
         view = self.views[name]
-        if view.kind != "values" and _is_network_store(view.path):
+        if view.kind != "values" and is_network_store(view.path):
             self.data[name] = self._load(name)
             return None
         for other, data in self.data.items():
             if isinstance(data, xr.DataArray) and same_table(view, self.views[other]):
                 self.data[name] = data
                 return None
-        samples = [*self._hints, *self._known_samples(), *more_hints]
+        samples = [*self._hints, *self.ids(SAMPLE), *more_hints]
         features = self._known_features(view)
         read = partial(_table, sample_hints=samples, feature_hints=features)
         try:
@@ -151,9 +155,6 @@ class Reader:
         self.journal.keep(nets.attrs.get(NOTES, ()), name)
         return nets
 
-    def _known_samples(self) -> list[str]:
-        return [sample for data in self.data.values() for sample in data.indexes[SAMPLE]]
-
     def _known_features(self, view: ViewFile) -> Any:
         """Ids that orient a table. A scaffold over sets names the sets, so it cannot."""
         with suppress(InputError), withheld():
@@ -194,7 +195,8 @@ def read_numbers(path: str, **options: Any) -> pd.Series:
     return numbers.astype(float)
 
 
-def _is_network_store(path: str) -> bool:
+def is_network_store(path: str) -> bool:
+    """Whether a view's path holds networks, and not a table."""
     return files.is_folder(path) and isn_dask.io.stores.store_kind(path) == "networks"
 
 

@@ -74,17 +74,17 @@ def join(
 def plan_fusion(
     views: Views,
     name: str,
+    journal: Journal,
     *,
     neighbors: int | None,
     sigma: float | None,
     iterations: int | None,
     regulation: Any,
-    options: Mapping[str, Any] | None,
-    journal: Journal,
+    fusion_options: Mapping[str, Any] | None,
 ) -> Fusing:
     """Check a job's settings against the fusion `name` and the views."""
     method, distances = FUSIONS[name], distances_of
-    own, options = method.split(options)
+    own, options = method.split(fusion_options)
     for key in ("scale", "batch", "table"):
         if any(getattr(view, key) is not None for view in views.values()):
             raise InputError(

@@ -21,7 +21,7 @@ from isn_dask.pipeline.outputs import (
     write_links,
     write_square,
 )
-from isn_dask.report.findings import Findings, p_text
+from isn_dask.report.findings import Findings, p_text, rough_p_text
 
 # Named after the report, so that they do not meet a user's own markers.tsv or clinical.tsv.
 _TABLES = [f"report_{name}.tsv" for name in ("markers", "edges", "pathways", "clinical", "hazards")]
@@ -80,10 +80,8 @@ class Subtypes(Findings):
         listed = ", ".join(f"{size:,}" for size in sizes[:10]) + (", …" if len(sizes) > 10 else "")
         lines = [f"{counted(len(sizes), 'subtype')} of {len(self.labels):,} patients: {listed}"]
         if self.pvalue is not None:
-            verdict = (
-                "which they cannot be told from" if self.is_one_cloud else "which they are not"
-            )
-            lines.append(f"Against a single cloud, {verdict}: {p_text(self.pvalue)}")
+            verdict = "Cannot be told from" if self.is_one_cloud else "Unlike"
+            lines.append(f"{verdict} a single cloud: {rough_p_text(self.pvalue)}")
         if len(sizes) > 1:
             lines.append(f"Mean silhouette: {self.silhouettes.mean():.2f}")
         if self.stability is not None:
@@ -102,7 +100,10 @@ class Subtypes(Findings):
 
     @cached_property
     def classifier(self) -> Classifier:
-        """A frozen model that labels new patients. It is trained on the views at its first use."""
+        """A frozen model that labels new patients. It is trained on the views at its first use.
+
+        From then on, the summary and the report give its accuracy.
+        """
         return self._train()
 
     def describe(self) -> str:
@@ -125,6 +126,7 @@ class Subtypes(Findings):
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""
         test, cox, sweep = self.logrank, self.hazards, self.stability
+        trained = vars(self).get("classifier")
         is_model = CLUSTERINGS[self.parameters["clustering"]["method"]].is_model
         content = {
             "isn_dask_version": __version__,
@@ -144,6 +146,7 @@ class Subtypes(Findings):
             "markers": records(self.markers),
             "marker_features": records(self.marker_features),
             "extreme": records(self.extreme),
+            "classifier": trained and trained.summary(),
             **({"model": self.details.summary()} if is_model else {}),
             "parameters": self.parameters,
             "inputs": self.inputs,

@@ -92,16 +92,10 @@ def subtype(
     # Check everything, so that a mistake shows before the long steps.
     journal = Journal()
     views = as_views(views, journal)
-    published = published_settings(
-        [vars(view) for view in views.values()],
-        fusion=fusion,
-        clustering=clustering,
-        sigma=sigma,
-        iterations=iterations,
-        regulation=regulation,
-        fusion_options=fusion_options,
-        clustering_options=clustering_options,
-    )
+    given: dict[str, Any] = {"fusion": fusion, "fusion_options": fusion_options}
+    given |= {"clustering": clustering, "clustering_options": clustering_options}
+    given |= {"sigma": sigma, "iterations": iterations, "regulation": regulation}
+    published = published_settings(given, *map(vars, views.values()))
     name = fusion_name(fusion, partial) if published else None
     views, samples = steps.join(views, name, partial, journal)
     for key, count in (("markers", markers), ("permutations", permutations), ("seed", seed)):
@@ -116,36 +110,16 @@ def subtype(
     else:
         if fusion is None:
             journal.tell([f"Used the fusion {name!r} as published, because of {some(published)}."])
-        kernel: dict[str, Any] = {"sigma": sigma, "iterations": iterations}
-        fusing = steps.plan_fusion(
-            views,
-            name,
-            neighbors=neighbors,
-            regulation=regulation,
-            options=fusion_options,
-            journal=journal,
-            **kernel,
-        )
-        plan = published_methods.plan(
-            views,
-            samples,
-            fusing,
-            clustering=clustering,
-            options=clustering_options,
-            stability=stability,
-            **kernel,
-            **common,
-            # `partial` alone borrows a fusion, but not its authors' choice of the cluster count.
-            **(fusing.method.spectral if fusion and clustering == "spectral" else {}),
-        )
-        find = functools.partial(published_methods.find, plan=plan)
+        find = published_methods.plan(views, samples, name, journal, stability, **given, **common)
     beside = _comparisons(compare, views, samples, journal)
     known = outcomes.check(samples, survival, clinical, covariates, journal)
     sets = None if gene_sets is None else marking.checked_sets(gene_sets, views)
 
-    given, views = views, steps.prepare(views, journal)
+    # Prepare, compare, fuse and cluster.
+    unprepared, views = views, steps.prepare(views, journal)
     found = find(views, beside, samples, journal)
 
+    # Describe the subtypes.
     labels, spreads = found["labels"], found.pop("spreads", {})
     found["parameters"] |= {"n_clusters": n_clusters, "markers": markers}
     found["parameters"] |= {"permutations": permutations, "seed": seed}
@@ -160,7 +134,7 @@ def subtype(
         **marking.describe(ranked, labels, markers, sets, journal),
         extreme=describing.extreme(views, spreads, labels, journal),
         notes=journal.notes,
-        _train=functools.partial(train, given, labels),
+        _train=functools.partial(train, unprepared, labels),
     )
 
 

@@ -98,7 +98,9 @@ class Strengths(View):
 
     def as_table(self) -> View:
         strengths = strength(self.data)
-        return replace(View(**vars(self)), data=strengths[:, strengths["degree"].values > 0])
+        table = strengths[:, strengths["degree"].values > 0]
+        # The scale, batches and table that were given are those of the measurements.
+        return replace(View(**vars(self)), data=table, scale="logs", batch=None, table=None)
 
 
 def is_table(view: View) -> bool:

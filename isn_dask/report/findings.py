@@ -1,6 +1,5 @@
 """What a report shows."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -19,7 +18,10 @@ if TYPE_CHECKING:
     from isn_dask.clustering.sensitivity import Stability
 
 DISSOLVES, HOLDS = 0.6, 0.75  # a subtype's stability, or the ARI of other settings
-_CASTS_DOUBT = re.compile("odd patient|likely duplicates|may be technical|be outliers|edges alone")
+
+
+class Doubt(str):
+    """A note that casts doubt on the result, and so is one of its `warnings`."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -66,7 +68,7 @@ class Findings:
     @property
     def warnings(self) -> list[str]:
         """What casts doubt on the result: some of the `notes`, and low stability."""
-        found = [text for text in self.notes if _CASTS_DOUBT.search(text)]
+        found: list[str] = [text for text in self.notes if isinstance(text, Doubt)]
         if held := self.resampling:
             if len(loose := held.subtypes.index[held.subtypes < DISSOLVES]):
                 found.append(
@@ -104,3 +106,8 @@ class Findings:
 def p_text(pvalue: float) -> str:
     """`p = 0.03`. A p-value is never 0: that is underflow."""
     return f"p = {pvalue:.2g}" if pvalue >= 1e-300 else "p < 1e-300"
+
+
+def rough_p_text(pvalue: float) -> str:
+    """For tests by simulation, such as that against a single cloud, which vouch for few digits."""
+    return "p < 0.001" if pvalue < 0.001 else p_text(pvalue)

@@ -11,7 +11,7 @@ import pandas as pd
 from isn_dask.notes import counted
 from isn_dask.plot.style import GREY, color
 from isn_dask.report.figures import figures
-from isn_dask.report.findings import DISSOLVES, HOLDS, Findings, p_text
+from isn_dask.report.findings import DISSOLVES, HOLDS, Findings, p_text, rough_p_text
 
 _MOST_SUBTYPES = 12  # in any table; MCL can find hundreds
 _MOST_ROWS = 15
@@ -35,6 +35,7 @@ def render(result: Findings, summary: Mapping[str, Any], description: str) -> st
         },
         sweep=None if result.stability is None else result.stability.table,
         held=result.resampling,
+        rough=rough_p_text,
         dissolves=DISSOLVES,
         holds=HOLDS,
         pins=getattr(result.details, "auc", None),

@@ -208,3 +208,13 @@ def test_a_network_too_large_to_hold_is_drawn_from_pools(result, monkeypatch):
     within = np.kron(np.eye(3), np.ones((4, 4))) > 0
     assert np.nanmean(cells[within]) > 5 * cells[~within].mean()
     assert ax.get_xlabel() == "60 patients"
+
+
+def test_a_gap_is_named_and_an_id_cannot_pass_for_a_warning(shifted):
+    rna = shifted["rna"].rename(index={"P01": "odd patient"})
+    rna.iloc[0, 7] = np.nan
+    result = isn.subtype(rna, stability=False, markers=0)
+    assert any(f"('odd patient') in 1 feature ({rna.columns[7]!r})" in n for n in result.notes)
+    assert not result.warnings
+    assert "Unlike a single cloud: p < 0.001" in repr(result)
+    assert result.summary()["classifier"] is None

@@ -39,3 +39,14 @@ def test_the_plan_covers_the_peak_and_is_within_twice_of_it(options):
     tracemalloc.stop()
     with isn.cluster(memory=held + 2 * peak):
         isn.subtype(views, **options)
+
+
+def test_predict_refuses_a_fusion_that_would_not_fit_before_comparing(monkeypatch):
+    monkeypatch.setattr("isn_dask.pipeline.steps.compare", lambda *_: pytest.fail("worked"))
+    table, labels = np.random.default_rng(0).normal(size=(3_000, 5)), np.arange(3_000) % 2.0
+    labels[-10:] = np.nan
+    with (
+        isn.cluster(memory=LIBRARY_BYTES + 5 * 8 * 3_000**2),
+        pytest.raises(isn.ResourceError, match="needs about"),
+    ):
+        isn.predict(table, labels, method="propagation")

@@ -37,3 +37,11 @@ def test_an_outcome_is_predicted_for_patients_who_lack_a_view(cohort, shifted):
 def test_unusable_labels_are_refused(shifted, labels, message):
     with pytest.raises(isn.InputError, match=message):
         isn.predict(shifted, labels)
+
+
+def test_the_summary_says_how_many_labels_are_guesses(cohort, shifted):
+    rna = shifted["rna"].copy()
+    rna.iloc[-2:] += 20
+    result = isn.predict(rna.iloc[np.r_[:50, 58, 59]], cohort.subtypes[:50])
+    assert "only a guess for 2 patients outside" in repr(result)
+    assert "guess" not in repr(isn.predict(rna, cohort.subtypes[:50], method="propagation"))
