@@ -83,18 +83,9 @@ def clinical_associations(labels: Any, clinical: pd.DataFrame, *, seed: int = 0)
         else:
             p = chdtrc((len(present) - 1) * (len(levels) - 1 if is_category else 1), value)
         effect = (value / (total * (min(counts.shape) - 1) if is_category else total - 1)) ** 0.5
-        rows[name] = (
-            kind,
-            test,
-            total,
-            value,
-            p,
-            effect,
-            table_ari(counts) if is_category else np.nan,
-        )
-        summaries[name] = dict(
-            zip(present, (_summary(kind, c, levels) for c in counts.T), strict=True)
-        )
+        ari = table_ari(counts) if is_category else np.nan
+        rows[name] = kind, test, total, value, p, effect, ari
+        summaries[name] = {s: _summary(kind, counts[:, i], levels) for i, s in enumerate(present)}
     for reason in dict.fromkeys(skipped.values()):
         own = [name for name in skipped if skipped[name] == reason]
         note(f"Did not test {counted(len(own), 'clinical column')} ({reason}): {some(own)}.")
@@ -109,9 +100,8 @@ def clinical_associations(labels: Any, clinical: pd.DataFrame, *, seed: int = 0)
 def read_column(column: pd.Series) -> tuple[str, np.ndarray, pd.Index]:
     """A column's kind, each sample's level (-1 if unknown), and the levels in their order."""
     column = column.infer_objects().replace([np.inf, -np.inf], np.nan)
-    codes, levels = pd.factorize(
-        durations(column) if column.dtype.kind == "m" else column, sort=True
-    )
+    column = durations(column) if column.dtype.kind == "m" else column
+    codes, levels = pd.factorize(column, sort=True)
     known, name = int((codes >= 0).sum()), str(column.name)
     if len(levels) < 2:
         return "constant" if known else "empty", codes, levels

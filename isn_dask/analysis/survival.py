@@ -50,9 +50,8 @@ def logrank(
 
     whole_number("permutations", permutations, least=0)
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
-    cohort = follow_up(labels=labels, time=time, event=event).sort_values(
-        "time", ascending=False, kind="stable"
-    )
+    cohort = follow_up(labels=labels, time=time, event=event)
+    cohort = cohort.sort_values("time", ascending=False, kind="stable")
     codes, names = pd.factorize(cohort["labels"], sort=True)
     events = cohort["event"].to_numpy(copy=True)
     at_that_time = cohort.groupby("time")["event"].transform("sum").to_numpy()
@@ -80,14 +79,9 @@ def logrank(
         {"samples": np.bincount(codes), "observed": observed.astype(int), "expected": expected},
         pd.Index(names, name="subtype"),
     )
-    return LogRank(
-        statistic=float(statistic),
-        pvalue=float(chdtrc(df, statistic)) if df else 1.0,
-        df=int(df),
-        permutation_pvalue=(1 + reached) / (1 + permutations) if permutations else None,
-        permutations=int(permutations),
-        groups=groups,
-    )
+    pvalue = float(chdtrc(df, statistic)) if df else 1.0
+    shuffled_p = (1 + reached) / (1 + permutations) if permutations else None
+    return LogRank(float(statistic), pvalue, int(df), shuffled_p, int(permutations), groups)
 
 
 def kaplan_meier(labels: Any, time: Any, event: Any) -> pd.DataFrame:
@@ -97,9 +91,8 @@ def kaplan_meier(labels: Any, time: Any, event: Any) -> pd.DataFrame:
     time; it is 1 before the first), and `lower` and `upper`, a 95% interval from Greenwood's
     variance on the log scale, as in R's `survfit`. The interval is NaN once survival is 0.
     """
-    counts = follow_up(labels=labels, time=time, event=event).groupby(
-        ["labels", "time"], observed=True
-    )["event"]
+    cohort = follow_up(labels=labels, time=time, event=event)
+    counts = cohort.groupby(["labels", "time"], observed=True)["event"]
     events, leaving = counts.sum().astype(int), counts.size()
     at_risk = leaving[::-1].groupby(level=0, observed=True).cumsum()[::-1]
     survival = (1 - events / at_risk).groupby(level=0, observed=True).cumprod()

@@ -7,6 +7,7 @@ import click
 from isn_dask.cli.cluster_options import cluster_options
 from isn_dask.cli.input_options import gathered, scaffold_options, table_options
 from isn_dask.cli.startup import importing
+from isn_dask.notes import counted, size_text
 from isn_dask.pipeline.settings import NetworkOptions, SetOptions
 
 
@@ -58,9 +59,14 @@ def networks(store: str, compact: bool, overwrite: bool, dry_run: bool, **option
 
     records = {key: options.pop(key) for key in ("path", "table", "scaffold", "networks", "sets")}
     nets = networks_from_files(ViewFile("values", **records), **options)
-    click.echo(plan(nets).describe())
+    whole = plan(nets)
+    sizes = f"{counted(whole.samples, 'sample')} × {counted(whole.edges, 'edge')}"
+    spared = f"{sizes}: their {size_text(whole.nbytes)} are not stored, but computed when needed"
+    click.echo(spared if compact else whole.describe())
     if dry_run:
         check_output(nets, store, overwrite=overwrite, compact=compact)
         click.echo("Dry run: nothing was written.")
     else:
-        click.echo(save(nets, store, overwrite=overwrite, compact=compact).describe())
+        saved = save(nets, store, overwrite=overwrite, compact=compact)
+        what = f"Saved {saved.store} ({size_text(saved.nbytes)}): the measurements, and no weights."
+        click.echo(what if compact and saved.computed else saved.describe())

@@ -111,3 +111,10 @@ def test_errors_take_one_line(data, arguments, message):
     last = run(arguments, 1).splitlines()[-1]
     assert last.startswith("Error: ")
     assert message in last
+
+
+def test_a_compact_store_is_not_described_as_a_full_one(data):
+    said = run("all.tsv --compact")
+    assert "are not stored" in said
+    assert "no weights" in said
+    assert "task" not in said

@@ -55,7 +55,8 @@ def question(name: str, labels: pd.Index, first: np.ndarray | None, are_samples:
 
 def _by_name(labels: pd.Index) -> tuple[list[str], list[str]]:
     """Two columns that name one sample under different measures, or those named for statistics."""
-    worded = list(filter(MEASURE.search, labels[fitting(labels, _HAS_MEASURE)]))
+    if not (worded := list(filter(MEASURE.search, labels[fitting(labels, _HAS_MEASURE)]))):
+        return [], []
     measures = {text: " ".join(MEASURE.findall(text)).lower() for text in worded}
     stems = {text: re.sub(r"^[\W_]+|[\W_]+$", "", MEASURE.sub("", text)) for text in worded}
     seen: dict[object, str] = {}
