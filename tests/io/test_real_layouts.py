@@ -555,6 +555,7 @@ def test_a_total_is_no_patient(write):
     assert "'Total'" in told(found)
     assert list(isn.read_labels(path, column="event").index) == ["a", "b"]
     assert "Mean" in isn.read_labels(path, column="event", sample_hints=["Mean"])
+    assert len(isn.read_labels(write("resection,patient\nPartial,a\nTotal,b\n"))) == 2
 
 
 @pytest.mark.parametrize("name", ["../reported/plink-traw/calls.traw", "genotypes/plink.raw"])

@@ -154,11 +154,12 @@ def _with_ids(table: Sheet, given: str | None, hints: pd.Index) -> tuple[pd.Data
     if codes := [at for at, row in enumerate(table.head[:2]) if row[-1].startswith("CDE_ID:")]:
         table.skip(codes[0] + 1)  # TCGA's biotab files have three lines of header
     text = table.frame(range(len(table.header)))
-    labels = text.columns.intersection([0, *table.each(*_IDS)])
-    while len(text) > 1 and (sums := [*filter(_SUMMARY.fullmatch, text.iloc[-1, labels])]):
-        if sums[0] in hints:
+    naming = [table.column(given), 0] if given else [*table.each(*_IDS), 0]
+    while len(text) > 1:
+        last = next(filter(None, text.iloc[-1, naming]), "")
+        if not _SUMMARY.fullmatch(last) or last in hints:
             break
-        note(f"{table.name}: dropped the closing row {sums[0]!r}, which is no sample.")
+        note(f"{table.name}: dropped the closing row {last!r}, which is no sample.")
         text = text.iloc[:-1]
     for primary in table.each("(diagnoses)?diagnosisisprimarydisease"):  # the GDC lists others too
         by_case = text.groupby(table.each(*_IDS)[0], sort=False).ngroup()
