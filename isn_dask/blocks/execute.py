@@ -39,7 +39,9 @@ def active_client() -> "Client | None":
     """The `distributed.Client` that Dask would use now, if any."""
     if "distributed" not in sys.modules:  # then there is none, and importing it takes a second
         return None
-    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    owner = None
+    with suppress(RuntimeError):  # in the event loop, where a local scheduler unpickles graphs
+        owner = getattr(dask.base.get_scheduler(), "__self__", None)
     return owner if isinstance(owner, sys.modules["distributed"].Client) else None
 
 

@@ -10,6 +10,7 @@ metric `gram` centres the columns and only counts each row's `gaps`, which then 
 `spread` does the same, with only the diagonal of the products, as `squares`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ import numpy as np
 
 from isn_dask.blocks.devices import gpu_module
 from isn_dask.blocks.reduce import Piece, Totals
-from isn_dask.comparison.weights import Weighting, checked_weights
+from isn_dask.comparison.weights import checked_weights
 from isn_dask.errors import InputError
 from isn_dask.kernels import gram
 
@@ -32,13 +33,13 @@ class Sums:
     standardize: bool
     dtype: np.dtype  # of the products within a piece; pieces are summed in float64
     noise: float  # the relative spread below which a column is constant
-    weights: Weighting | None = None
+    weights_of: Callable[[Piece], np.ndarray] | None = None
     row_shift: np.ndarray | None = None
 
     def add(self, totals: Totals, piece: Piece) -> None:
         kernels = kernels_on(not isinstance(piece.values, np.ndarray))
         values, xp = piece.values.astype(self.dtype, copy=False), kernels.arrays()
-        weights = None if self.weights is None else checked_weights(self.weights.of(piece))
+        weights = None if self.weights_of is None else checked_weights(self.weights_of(piece))
         if self.standardize or self.metric in CENTRED:
             gappy = kernels.centre(values, self.standardize, self.noise)
         else:
@@ -84,7 +85,7 @@ class Sums:
         if 10 * len(rows) > 9 * n:
             rows, block = slice(None), ...
         mask = weighted = gaps[rows].astype(self.dtype)
-        if self.weights is not None:  # counts are exact in float32, and sums of weights are not
+        if self.weights_of:  # counts are exact in float32, and sums of weights are not
             weighted = mask * root[columns].astype(np.float64)
         lost = {"lost_squares": kernels.products(part * part, mask)}
         if self.metric == "correlation":

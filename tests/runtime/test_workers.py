@@ -168,3 +168,12 @@ def test_worker_with_another_disk_at_the_same_path(scheduler, tmp_path):
 def test_output_that_only_the_client_sees(client):
     message = refusal(isn.StoreError, client.scheduler.address, "memory://only-here.zarr")
     assert "cannot reach memory://only-here.zarr" in message
+
+
+def test_local_workers_take_weights_by_feature_and_tasks_that_hold_networks():
+    table = make_table(samples=8, features=20)
+    nets, weights = isn.networks(table), table.std()
+    expected = isn.distances(nets, weights=weights)
+    with isn.cluster(workers=1) as client:
+        np.testing.assert_allclose(isn.distances(nets, weights=weights), expected, atol=1e-6)
+        assert client.submit(lambda: nets.weight.shape).result() == (8, 190)
