@@ -297,6 +297,7 @@ def numbers(header, odd=()):
         (numbers(["s1_count", "s1_tpm", "s2_count", "s2_tpm"]), "measures.*'s1_count'", "*_tpm"),
         (numbers(["s1 x", "s2 x"], {"s1 y": 0.01, "s2 y": 0.02}), "'s1 x', 's1 y'", "!* y"),
         (numbers(["s1 reads", "s1 rpm of all", "s2 reads"]), "several measures", "* reads"),
+        (numbers(["s1", "s1FPKM", "s2", "s2FPKM"]), "several measures", "!*FPKM"),
         (numbers(["Area s1", "Area s2", "PSMs s1", "PSMs s2"]), "several measures", "Area *"),
         (numbers(["s1", "s1.Detection Pval", "s2", "s2.Detection Pval"]), "measures", "!*Pval"),
         (numbers(["s1", "s2", "logFC", "adj.P.Val"]), "'logFC', 'adj.P.Val' do not", ["s1", "s2"]),

@@ -22,7 +22,7 @@ _WORDS = (
     r"tmm|vst|rlog|npx|lod|snr|baf|lrr|expression|est|eff|site|position)s?"
 )
 _SHORT = r"(?:[a-z]{2}|sum|min|max|raw|sem|var|est|eff|ave)"
-_CODE = rf"(?<=\d){_SHORT}|{_SHORT}\d|(?<=TCGA.)"  # as in A0SD, RT4 and TCGA-GC
+_CODE = rf"(?<=\d){_SHORT}(?![a-z])|{_SHORT}\d|(?<=TCGA.)"  # as in A0SD, RT4 and TCGA-GC
 MEASURE = re.compile(rf"(?<![a-z])(?!{_CODE})(?:{_WORDS})+(?![a-z])", re.I)
 _HAS_MEASURE = rf"(?i)(.*[^a-z])?({_WORDS})+([^a-z].*)?"
 _NAMES_TOO = "(?i)beta|sem|max|pi|norm|base|raw"  # alone, these are judged by their values
