@@ -5,33 +5,18 @@ import numpy as np
 from isn_dask.kernels.jit import kernel
 
 
+@kernel
 def project(
     values: np.ndarray, centre: bool, basis: np.ndarray, first: int, rounding: float
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Each column's y on an orthonormal basis; y is the values, with `centre` less the first.
 
-    Returns `basis @ y`; the four rows of `_least_squares`; and whether all of those are finite.
+    Returns `basis @ y`; four rows of sums; and whether all of those are finite. The rows are the
+    shift, Σy², and what the `first` terms and then all terms leave of that. The last is 0 unless it
+    is over the share `rounding` of Σy².
     """
     count, width = len(basis), values.shape[1]
     projections, sums = np.empty((count + count % 2, width)), np.empty((4, width))
-    finite = _least_squares(values, centre, basis, first, rounding, projections, sums)
-    return projections[:count], sums, finite
-
-
-@kernel
-def _least_squares(
-    values: np.ndarray,
-    centre: bool,
-    basis: np.ndarray,
-    first: int,
-    rounding: float,
-    projections: np.ndarray,
-    sums: np.ndarray,
-) -> bool:
-    """`sums` gets the shift, Σy², and what the `first` terms and then all terms leave of that.
-
-    The last is 0 unless it is over the share `rounding` of Σy².
-    """
     shift, squares, total, residual = sums[0], sums[1], sums[2], sums[3]
     last, finite = len(basis) - 1, True
     for e in range(len(shift)):
@@ -50,7 +35,7 @@ def _least_squares(
             left -= projections[a, e] ** 2
         residual[e] = left if left > rounding * squares[e] else 0.0
         finite &= squares[e] < np.inf
-    return finite
+    return projections[:count], sums, finite
 
 
 @kernel

@@ -20,19 +20,13 @@ def summarise(values: np.ndarray) -> Summary:
     """Summarise the rows of `values`, (features, samples) float64."""
     m = len(values)
     summary = Summary(np.empty(m), np.empty(m), np.empty(m, np.int64), np.empty(m, np.int64))
-    _summarise(values, values.view(np.int64), *summary)
+    _summarise(values, values.view(np.int64), summary)
     return summary
 
 
 @kernel
-def _summarise(
-    values: np.ndarray,
-    bits: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    observed: np.ndarray,
-    lone: np.ndarray,
-) -> None:
+def _summarise(values: np.ndarray, bits: np.ndarray, summary: Summary) -> None:
+    low, high, observed, lone = summary
     top = np.iinfo(np.int64).max
     ends = np.empty(2, np.int64)
     as_floats = ends.view(np.float64)
