@@ -14,9 +14,10 @@ from isn_dask.neighborhoods.coordinates import Projection
 from isn_dask.neighborhoods.oddities import tame_odd
 from isn_dask.notes import counted, note, some
 from isn_dask.patients.joining import LEAST_SAMPLES
+from isn_dask.patients.tables import finite_values
 from isn_dask.preparation.scales import Scale, learn_scale
 from isn_dask.preparation.steps import Preparation, learn
-from isn_dask.schema import FEATURE, SAMPLE
+from isn_dask.schema import FEATURE
 
 _MANY_FEATURES, _FEATURES = 5_000, 2_000  # the latter where the cost grows with their square
 _CLIP = 3  # standard deviations
@@ -88,7 +89,7 @@ def learn_view(
 
     `folds` are masks of patients. Networks have `nodes`, and may have `pairs` of their positions.
     """
-    scale = learn_scale(table.values, kind)
+    scale = learn_scale(finite_values(table), kind)
     batches, table = learn(_scaled(table, scale), batch=batch)
     values, is_binary = np.array(table.values), scale.kind == "binary"
     if not is_binary:
@@ -129,11 +130,7 @@ def learn_view(
 
 
 def _scaled(table: xr.DataArray, scale: Scale) -> xr.DataArray:
-    if (endless := np.isinf(values := table.values).any(axis=1)).any():
-        raise InputError(
-            f"{some(table.indexes[SAMPLE][endless])} have infinite values. Make them NaN or finite."
-        )
-    return table.copy(deep=False, data=scale.apply(values))
+    return table.copy(deep=False, data=scale.apply(finite_values(table)))
 
 
 def _axes(z: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -30,6 +30,18 @@ def gathered(table: xr.DataArray) -> np.ndarray:
     return np.asarray(values, dtype=np.float64)
 
 
+def finite_values(table: xr.DataArray) -> np.ndarray:
+    """A table's values in memory, which may have gaps but must not be infinite."""
+    values = table.values if table.chunks is None else gathered(table)
+    if (infinite := np.isinf(values)).any():
+        row, column = np.argwhere(infinite)[0]
+        raise InputError(
+            f"The view has infinite values, such as at sample {table.indexes[SAMPLE][row]!r}, "
+            f"feature {table.indexes[FEATURE][column]!r}. Make them NaN or finite."
+        )
+    return values
+
+
 def complete_values(table: xr.DataArray, cohort: Roster, name: str) -> np.ndarray:
     """A copy of the cohort's rows in its working order. Gaps get their feature's mean."""
     if is_networks(table):

@@ -95,7 +95,7 @@ def run_classifier(
             views |= dict.fromkeys(names, _new_view(file, classifier, names[0]))
     result = classifier.predict(views, **job.predict)  # type: ignore[misc]
     inputs = job.inputs() | {"classifier": path}
-    result = replace(result, notes=list(dict.fromkeys(journal.notes + result.notes)), inputs=inputs)
+    result = replace(result, notes=journal.before(result.notes), inputs=inputs)
     result.save(folder, overwrite=overwrite)
     return result
 

@@ -16,7 +16,7 @@ from isn_dask.errors import InputError
 from isn_dask.estimation.selection import features_of, fetch, is_dense
 from isn_dask.io.locations import Location
 from isn_dask.notes import counted, log, note, some
-from isn_dask.patients.joining import LEAST_SAMPLES, by_sample, is_several
+from isn_dask.patients.joining import LEAST_SAMPLES, is_several
 from isn_dask.pipeline.journal import Journal, concerning, withheld
 from isn_dask.pipeline.outputs import plain
 from isn_dask.pipeline.placing import table_behind
@@ -153,15 +153,8 @@ def train(views: Mapping[str, View], known: pd.Series, *, are_classes: bool = Tr
             table = measured(table)
             if len(rows := known.index.get_indexer(table.indexes[SAMPLE])) < LEAST_SAMPLES:
                 raise InputError(f"A classifier cannot learn from {counted(len(rows), 'patient')}.")
-            batch = None if view.batch is None else by_sample(view.batch, "batch", view.samples)
-            models[name], scores = learn_view(
-                table,
-                targets[rows],
-                folds[:, rows],
-                kind=view.scale,
-                batch=batch,
-                **_edges(view.data),
-            )
+            given = {"kind": view.scale, "batch": view.batch, **_edges(view.data)}
+            models[name], scores = learn_view(table, targets[rows], folds[:, rows], **given)
         parts.append(np.full((*scores.shape[:2], *targets.shape), np.nan))
         parts[-1][:, :, rows] = scores
     scores, *by_fold = np.hstack(parts)

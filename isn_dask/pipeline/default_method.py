@@ -75,7 +75,7 @@ def find(
     # Describe what only this method knows.
     scores = {"eigenvalue": 1 - spectrum.values[1 : len(tried) + 1], "eigengap": spectrum.gaps}
     counts = pd.DataFrame(scores, pd.Index(tried, name="n_clusters"))
-    held = None
+    held, skipped = None, "there is only one subtype" if k == 1 else "it was turned off"
     if stability is not False and labels.nunique() > 1:
         held = resample(used, spectrum.graph, labels, rng)
         chosen = held.table["eigengap_clusters"].value_counts(normalize=True)
@@ -115,11 +115,7 @@ def find(
         "parameters": {
             "fusion": {"method": "default", "neighbors": neighbors or neighbor_number(len(ids))},
             "clustering": {"method": "spectral", "n_clusters": labels.nunique()},
-            "stability": "resampled"
-            if held
-            else "there is only one subtype"
-            if k == 1
-            else "it was turned off",
+            "stability": "resampled" if held else skipped,
         },
     }
 
@@ -184,7 +180,7 @@ def _note_what_they_follow(labels: pd.Series, technical: dict[str, np.ndarray], 
         if (share := rank_share(values, labels.to_numpy())) > _FOLLOWS:
             what = f"the patients' {name} ({share:.0%} of its variation)"
             note(Doubt(f"The subtypes follow {what}, so they may be technical."))
-    if batch is not None and (overlap := nmi(labels, batch)) > _FOLLOWS / 2:
+    if batch is not None and (overlap := nmi(labels, batch.reindex(labels.index))) > _FOLLOWS / 2:
         what = f"the batches (NMI {overlap:.2f})"
         note(Doubt(f"The subtypes still follow {what}, and may be technical."))
 

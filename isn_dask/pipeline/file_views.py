@@ -21,6 +21,8 @@ from isn_dask.pipeline.reading import Reader, is_network_store, read_numbers, sa
 from isn_dask.pipeline.views import Strengths, View, measured
 from isn_dask.schema import FEATURE, NOTES, SAMPLE
 
+_BUILT = "The store's networks are already built, so the batches stay in their edges."
+
 
 def read_views(
     job: Job, clinical: Callable[..., Any] | None, journal: Journal, *, is_default: bool
@@ -33,7 +35,7 @@ def read_views(
     files, views = dict(job.views), {}
     for name, file in job.views.items():
         is_centred = file.new and job.predict.get("centre")  # then their batch may be a new one
-        if is_default and (is_centred or not file.table.keys() & {"log", "normalize"}):
+        if is_default and (is_centred or not any(map(file.table.get, ("log", "normalize")))):
             table: Any = {k: v for k, v in file.table.items() if k not in ("batch", "batch_column")}
             files[name] = replace(file, table=table)
     reader = Reader(files, clinical, journal)
@@ -69,6 +71,8 @@ def _networks(reader: Reader, name: str, view: View, is_default: bool) -> View:
                     table = prepared(view, table)[0]
                 options.setdefault("impute", "mean")
             view = replace(view, data=without_notes(networks(table, scaffold, **options)))
+    elif view.batch is not None:
+        reader.journal.tell([_BUILT], name)
     size = plan(view.data)
     log.info(
         "%s: networks of %s × %s (%s), used block by block and never held.",

@@ -25,7 +25,11 @@ class Journal:
     def keep(self, notes: Iterable[str], subject: str | None = None) -> None:
         """Keep notes that were logged earlier, such as those in an input's attributes."""
         fresh = (text for text in notes if text not in self.notes)
-        self.notes = list(dict.fromkeys([*self.notes, *(_about(subject, text) for text in fresh)]))
+        self.notes = self.before(_about(subject, text) for text in fresh)
+
+    def before(self, notes: Iterable[str]) -> list[str]:
+        """Its own notes, and then those of `notes` that are new."""
+        return list(dict.fromkeys([*self.notes, *notes]))
 
     @contextmanager
     def step(self, subject: str | None = None) -> Iterator[None]:

@@ -11,13 +11,13 @@ from isn_dask.analysis.sources import source_of
 from isn_dask.comparison.products import centred_gram
 from isn_dask.comparison.weights import weighting
 from isn_dask.errors import InputError
-from isn_dask.estimation.origins import measurements_of
+from isn_dask.estimation.origins import definition_of, measurements_of
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.neighborhoods.coordinates import from_products, learn_projection
 from isn_dask.neighborhoods.oddities import tame_odd, twins
 from isn_dask.neighborhoods.search import Aspect
 from isn_dask.notes import counted, note, some
-from isn_dask.patients.tables import gathered
+from isn_dask.patients.tables import finite_values, gathered
 from isn_dask.pipeline.views import View, distances_of, facts_of
 from isn_dask.preparation.scales import SCALES, learn_scale
 from isn_dask.preparation.steps import learn
@@ -68,12 +68,7 @@ def table_behind(view: View) -> xr.DataArray | None:
         if view.table is not None:
             raise InputError("`table` (--table) is for networks, but this view is a table itself.")
         return view.data
-    table = (
-        measurements_of(weights_of(view.data).data)
-        if view.table is None
-        else as_samples(view.table)
-    )
-    if table is None:
+    if (table := _held(view.data) if view.table is None else as_samples(view.table)) is None:
         return None
     table = table[table.attrs.get("reference_size", 0) :]
     if len(absent := view.samples.difference(table.indexes[SAMPLE])):
@@ -84,17 +79,20 @@ def table_behind(view: View) -> xr.DataArray | None:
     return table.sel({SAMPLE: view.samples})
 
 
+def _held(nets: Any) -> xr.DataArray | None:
+    """The measurements that networks hold, but for those of nodes that `select` left out."""
+    weights, nodes = weights_of(nets).data, nets.indexes.get(FEATURE)
+    table, definition = measurements_of(weights), definition_of(weights)
+    if table is None or definition is None or definition.sets is not None or nodes is None:
+        return table
+    kept = table.indexes[FEATURE].isin(nodes)
+    return table[:, kept] if kept.sum() == len(nodes) < len(kept) else table
+
+
 def prepared(view: View, table: xr.DataArray) -> tuple[xr.DataArray, str, np.ndarray]:
     """A view's table on an additive scale, the scale that it was on, and its odd patients."""
-    values = table.values if table.chunks is None else gathered(table)
-    if not values.size:
+    if not (values := finite_values(table)).size:
         raise InputError(f"The view is empty: {len(values):,} × {values.shape[1]:,}.")
-    if np.isinf(values).any():
-        row, column = np.argwhere(np.isinf(values))[0]
-        raise InputError(
-            f"The view has infinite values, such as at sample {table.indexes[SAMPLE][row]!r}, "
-            f"feature {table.indexes[FEATURE][column]!r}. Make them NaN or finite."
-        )
     scale = learn_scale(values, view.scale)
     values = scale.apply(values)
     odd = np.zeros(len(values), bool) if scale.kind == "binary" else tame_odd(values)

@@ -68,6 +68,7 @@ def predict(
     """
     if (labels is None) == (outcome is None):
         raise InputError("Give either `labels` (--labels) or `outcome` (--outcome).")
+    seed = whole_number("seed", seed, least=0)
     views = as_views(views, journal := Journal())
     given: dict[str, Any] = {"neighbors": neighbors, "sigma": sigma, "iterations": iterations}
     given |= {"regulation": regulation, "fusion_options": fusion_options}
@@ -88,7 +89,7 @@ def predict(
     name = fusion_name(fusion, partial)
     views, samples = steps.join(views, name, partial, journal)
     fusing = steps.plan_fusion(views, name, journal, **given)
-    offered: dict[str, Any] = {"neighbors": neighbors, "seed": whole_number("seed", seed, least=0)}
+    offered: dict[str, Any] = {"neighbors": neighbors, "seed": seed}
     if predictor.is_model:
         offered |= {"sigma": sigma, "iterations": iterations}
         unused = {"fusion": fusion, "fusion_options": fusion_options, "iterations": iterations}
@@ -132,11 +133,11 @@ def _classified(
     with journal.step():
         classifier = train(views, known, are_classes=are_classes)
     new = samples[~samples.isin(known.index)]
-    tables = {}
-    for name, view in views.items():
-        if view.samples.isin(new).any():
-            batch = None if view.batch is None else by_sample(view.batch, "batch", view.samples)
-            tables[name] = View(table_behind(view.restricted(new)), batch=batch)
+    tables = {
+        name: View(table_behind(view), batch=view.batch)
+        for name, view in steps.restricted(views, new).items()
+        if len(view.samples)
+    }
     result = classifier.predict(tables, centre=centre)
     journal.keep(result.notes)
     return replace(result, table=result.table.reindex(new), known=known, notes=journal.notes)

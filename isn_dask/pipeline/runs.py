@@ -68,7 +68,7 @@ def run_subtype(
 
     result = subtype(views, compare=values_alone(reader, views), **_fusion(job, journal), **options)
     train = partial(frozen, reader, views, result.labels)
-    result = replace(result, notes=journal.notes + result.notes, inputs=job.inputs(), _train=train)
+    result = replace(result, notes=journal.before(result.notes), inputs=job.inputs(), _train=train)
     try:
         trained = classifier and result.classifier  # first, so that the report has its accuracy
     finally:
@@ -95,7 +95,7 @@ def run_predict(job: Job, folder: Location, *, overwrite: bool = False) -> predi
     reader, views = read_views(job, read, journal := Journal(), is_default=is_default)
     known = {"labels" if labels else "outcome": without_notes(reader.clinical)}
     result = predict(views, **known, **_fusion(job, journal), **job.predict)
-    result = replace(result, notes=journal.notes + result.notes, inputs=job.inputs())
+    result = replace(result, notes=journal.before(result.notes), inputs=job.inputs())
     result.save(folder, overwrite=overwrite)
     return result
 

@@ -14,7 +14,7 @@ from isn_dask.errors import InputError
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.notes import counted, note, some
 from isn_dask.options import one_of, positive
-from isn_dask.patients.joining import LEAST_SAMPLES, is_several, named, shared_samples
+from isn_dask.patients.joining import LEAST_SAMPLES, by_sample, is_several, named, shared_samples
 from isn_dask.pipeline.journal import Journal
 from isn_dask.pipeline.methods import KERNELS
 from isn_dask.preparation.scales import SCALES
@@ -151,6 +151,8 @@ def as_views(views: Any, journal: Journal) -> dict[str, View]:
             )
         journal.keep(data.attrs.get(NOTES, ()), name)
         with journal.step(name):
+            if view.batch is not None:  # a plain list is in the order of all that were given
+                view = replace(view, batch=by_sample(view.batch, "batch", data.indexes[SAMPLE]))
             data = measured(data)
         if view.standardize is None and _are_principal_components(data):
             view = replace(view, standardize=False)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -40,7 +41,8 @@ def figures(result: Findings) -> dict[str, str]:
     coordinates = result.coordinates.set_axis([f"{axis} 1", f"{axis} 2"], axis=1)
     gaps = result.cluster_counts["eigengap"].rename("Eigengap")
     k = labels.nunique()
-    with matplotlib.rc_context(_SETTINGS):
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has more fonts
         found = {
             "scatter": _picture(partial(plot.embedding, coordinates, labels), 4.2),
             "eigengap": _picture(

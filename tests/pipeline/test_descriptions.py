@@ -218,3 +218,21 @@ def test_a_gap_is_named_and_an_id_cannot_pass_for_a_warning(shifted):
     assert not result.warnings
     assert "Unlike a single cloud: p < 0.001" in repr(result)
     assert result.summary()["classifier"] is None
+
+
+def test_a_list_of_batches_follows_its_patients_when_some_are_left_out(shifted):
+    rna = isn.View(shifted["rna"], batch=["a", "b"] * 30)
+    result = isn.subtype({"rna": rna, "protein": shifted["protein"][5:]}, stability=False)
+    assert result.classifier.n_known == 55
+    assert sum("absent from" in text for text in result.notes) == 1
+
+
+def test_features_that_were_not_selected_play_no_part(shifted):
+    noise = shifted["rna"].iloc[:, :30] * 0 + np.random.default_rng(0).normal(size=(60, 30))
+    nets = isn.networks(shifted["rna"].join(noise := noise.add_prefix("noise ")))
+    assert isn.subtype(isn.select(nets, features=noise.columns)).is_one_cloud
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_the_report_leaves_unusual_letters_to_the_browser(shifted):
+    assert "遺伝子" in isn.subtype(shifted["rna"].add_prefix("遺伝子"), stability=False).report()

@@ -68,3 +68,16 @@ def test_a_new_batch_of_a_logged_table_can_be_centred(cohort):
     job = "predict --values tcga.rna.tsv --new tcga.rna new.tsv --log --batch batch.tsv"
     run(f"{job} --labels labels.tsv --centre -o out")
     assert read("out/predictions.tsv")["subtype"].tolist() == cohort.subtypes[50:].tolist()
+
+
+def test_batches_leave_counts_after_their_log_also_where_log_is_false(shifted):
+    write_table((2 ** (shifted["rna"] - 7)).round(), "counts.tsv")
+    job = "subtype --networks counts.tsv --samples-in rows --batch batch.tsv --no-stability"
+    run(f"{job} --log --set counts.log=false -o out")
+    assert summary()["views"]["counts"]["scale"] == "counts"
+    assert sum("Removed the differences" in text for text in summary()["notes"]) == 1
+
+
+def test_a_store_says_that_its_edges_keep_their_batches():
+    said = run("subtype --networks full.zarr --batch batch.tsv --no-stability -o out")
+    assert "the batches stay in their edges" in said
