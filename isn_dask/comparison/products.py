@@ -87,7 +87,7 @@ def sample_sums(
         rounding += rounding_of(dtype)
         visited = reduce_columns(
             table.data,
-            Sums(metric, standardize, dtype, noise, weights and weights.of, shift).add,
+            Sums(metric, standardize, dtype, noise, weights.of if weights else None, shift).add,
             finish=to_host,
             along=weights.along if weights else (),
             on_device=metric in _OF_VALUES and not (weights and weights.reads_values),
