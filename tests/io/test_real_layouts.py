@@ -580,5 +580,6 @@ def test_mitab_with_its_columns_in_another_order(reported, write):
 
 def test_long_ids_that_differ_at_either_end(write):
     for ids in (["9606.ENSP00000000233", "9606.ENSP00010000412"], ["A" * 20, "B" + "A" * 19]):
-        pairs = [ids, ids[::-1], ids]
-        assert isn.read_scaffold(write(saved([["from", "to"], *pairs]))).values.tolist() == pairs
+        for pairs in ([ids, ids[::-1], ids], [ids] * 40 + [ids[::-1]] * 9 + [ids]):
+            found = isn.read_scaffold(write(saved([["from", "to"], *pairs])))
+            assert found.values.tolist() == pairs

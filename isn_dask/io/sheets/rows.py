@@ -214,14 +214,21 @@ def _encoded(texts: pa.Array) -> pa.DictionaryArray:
     if 16 <= length <= 32 and (np.diff(bounds) == length).all():
         starts = bounds[0] + np.r_[: length - 16 : 8, length - 16, length - 8]
         words = [np.ndarray(len(texts), np.uint64, data, at, (length,)) for at in starts]
-    is_alike = words and all((word == word[0]).all() for word in words[:-1])
-    column = (pa.array(words[-1].copy()) if is_alike else texts).dictionary_encode()
-    labels = column.dictionary
-    if is_alike:
-        start, ends = data[bounds[0] : bounds[1] - 8].tobytes(), labels.view(pa.binary(8))
+    if words and all((word == word[0]).all() for word in words[:-1]):
+        codes, ends = _hashed(words[-1].copy())
+        start, ends = data[bounds[0] : bounds[1] - 8].tobytes(), ends.view(pa.binary(8))
         labels = pc.binary_join_element_wise(start, ends.cast("binary"), b"").view(pa.string())
-    labels = pc.utf8_trim_whitespace(labels)
-    return pa.DictionaryArray.from_arrays(column.indices, labels, safe=False)
+    else:
+        codes, labels = (column := texts.dictionary_encode()).indices, column.dictionary
+    return pa.DictionaryArray.from_arrays(codes, pc.utf8_trim_whitespace(labels), safe=False)
+
+
+def _hashed(words: np.ndarray) -> tuple[Any, pa.Array]:
+    """Each word's position among the distinct ones, and those. A sorted column has long runs."""
+    if 8 * np.count_nonzero(is_new := np.r_[True, words[1:] != words[:-1]]) > len(words):
+        return (column := pa.array(words).dictionary_encode()).indices, column.dictionary
+    column = pa.array(words[firsts := np.flatnonzero(is_new)]).dictionary_encode()
+    return np.repeat(column.indices, np.diff(firsts, append=len(words))), column.dictionary
 
 
 def _blank(rows: Rows) -> np.ndarray:
