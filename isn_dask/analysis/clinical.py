@@ -87,8 +87,9 @@ def clinical_associations(labels: Any, clinical: pd.DataFrame, *, seed: int = 0)
         rows[name] = kind, test, total, value, p, effect, ari
         summaries[name] = {s: _summary(kind, counts[:, i], levels) for i, s in enumerate(present)}
     for reason in dict.fromkeys(skipped.values()):
-        own = [name for name in skipped if skipped[name] == reason]
-        note(f"Did not test {counted(len(own), 'clinical column')} ({reason}): {some(own)}.")
+        if reason != "survival":  # which has tests of its own
+            own = [name for name in skipped if skipped[name] == reason]
+            note(f"Did not test {counted(len(own), 'clinical column')} ({reason}): {some(own)}.")
     table = pd.DataFrame(rows.values(), pd.Index(rows, name="column"), _COLUMNS)
     table = table.sort_values(["pvalue", "effect"], ascending=[True, False])
     scaled = table["pvalue"].astype(float) * len(table) / np.arange(1, len(table) + 1)

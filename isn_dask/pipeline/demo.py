@@ -57,7 +57,8 @@ def run_demo(folder: Location | None = None, *, seed: int = 0, overwrite: bool =
         seed=seed,
     )
     replace(result, remark=_REMARK).save(output.folder)
-    from_values = subtype(cohort.tables, n_clusters=cohort.subtypes.nunique(), stability=False)
+    with withheld():  # its notes would seem to be about the result above
+        from_values = subtype(cohort.tables, n_clusters=cohort.subtypes.nunique(), stability=False)
     command += ["--survival", os.fspath(output.paths[_file("survival")]), "-o", "out"]
     return "\n".join(
         [

@@ -36,10 +36,8 @@ _LEAST_MEMBERS = 3
 
 def checked_sets(gene_sets: Any, views: Mapping[str, View]) -> pd.DataFrame:
     """The sets as a table, unless no view has enough members of any."""
-    sets, ids = (
-        as_sets(gene_sets),
-        [v.data.indexes.get(FEATURE, pd.Index([])) for v in views.values()],
-    )
+    sets = as_sets(gene_sets)
+    ids = [view.data.indexes.get(FEATURE, pd.Index([])) for view in views.values()]
     known = (sets[SET][sets[FEATURE].isin(own.astype(str))].value_counts() for own in ids)
     if not any((sizes >= _LEAST_MEMBERS).any() for sizes in known):
         raise InputError(

@@ -30,6 +30,10 @@ _NO_TABLE = Doubt(
     "shows rewiring, but misses most differences in level. Give the measurements as `table` "
     "(--table)."
 )
+_REBUILT = (
+    "So that the odd patients do not set every correlation, the networks were rebuilt (by LIONESS) "
+    "with their values shrunk to a usual size."
+)
 
 
 @dataclass(eq=False)
@@ -155,7 +159,7 @@ def _add_edges(placed: Placed, view: View) -> None:
     if placed.unusual and isinstance(nets, xr.Dataset) and (source := source_of(nets)):
         values = np.array(source.values(view.samples))
         if tame_odd(values).any() and view.feature_weights is None:
-            note("The edges compared are those of LIONESS networks with those patients drawn in.")
+            note(_REBUILT)
             nets = source.networks(values, view.samples)
     if view.distance:
         placed.points["edges"] = _from_distances(placed, replace(view, data=nets))

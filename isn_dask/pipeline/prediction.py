@@ -74,7 +74,8 @@ def predict(
     given |= {"regulation": regulation, "fusion_options": fusion_options}
     named = {"method": method, "method_options": method_options, "fusion": fusion}
     reasons = published_settings(named, given, *map(vars, views.values()), predicting=True)
-    values, are_classes = labels if outcome is None else outcome, outcome is None
+    are_classes = outcome is None
+    values = labels if are_classes else outcome
     if not reasons and all(table_behind(view) is not None for view in views.values()):
         return _classified(views, values, are_classes, centre, journal)
     reason = some(reasons) or "networks without their measurements (`table`, --table)"
@@ -83,9 +84,9 @@ def predict(
     if method is None:
         method = "propagation"
         journal.tell([f"Used propagation because of {reason}, so new patients sway each other."])
-    if outcome is not None and method in PREDICTORS.keys() - OUTCOME_PREDICTORS.keys():
+    if not are_classes and method in PREDICTORS.keys() - OUTCOME_PREDICTORS.keys():
         raise InputError(f"{method!r} predicts classes, not numbers. Give `labels` (--labels).")
-    predictor = choose(PREDICTORS if outcome is None else OUTCOME_PREDICTORS, method, "method")
+    predictor = choose(PREDICTORS if are_classes else OUTCOME_PREDICTORS, method, "method")
     name = fusion_name(fusion, partial)
     views, samples = steps.join(views, name, partial, journal)
     fusing = steps.plan_fusion(views, name, journal, **given)
@@ -112,7 +113,7 @@ def predict(
     details = steps.run(function, journal, first, known)
     new = samples[~samples.isin(known.index)]
     return Predictions(
-        table=_table(details, "subtype" if outcome is None else "outcome").reindex(new),
+        table=_table(details, "subtype" if are_classes else "outcome").reindex(new),
         known=known,
         details=details,
         views=facts,

@@ -49,19 +49,16 @@ def run_subtype(
     is_default = not published_settings(job.fusion, job.subtype, *job.comparisons())
 
     reads, options, journal = _clinical_readers(job), dict[str, Any](job.subtype), Journal()
-    reader, views = read_views(
-        job, next(iter(reads.values()), None), journal, is_default=is_default
-    )
-    options |= dict.fromkeys([*reads][:1], without_notes(reader.clinical))
-    if len(reads) > 1:
+    first = next(iter(reads), "survival")  # whose ids help to orient the tables
+    reader, views = read_views(job, reads.pop(first, None), journal, is_default=is_default)
+    options[first] = without_notes(reader.clinical)
+    for key, read in reads.items():
         with withheld() as notes:
-            options["clinical"] = without_notes(reads["clinical"](sample_hints=reader.ids(SAMPLE)))
+            options[key] = without_notes(read(sample_hints=reader.ids(SAMPLE)))
         journal.tell(text for text in notes if not text.startswith("Read no survival"))
-    if "gene_sets" in options:
+    if path := options.get("gene_sets"):
         with journal.step():
-            options["gene_sets"] = read_sets(
-                options["gene_sets"], feature_hints=reader.ids(FEATURE)
-            )
+            options["gene_sets"] = read_sets(path, feature_hints=reader.ids(FEATURE))
     if not is_default and clustering != "sccan":  # whose network covers only a sample
         size = _BYTES_A_NUMBER * min(len(view.samples) for view in views.values()) ** 2
         log.info("The fused network will take about %s on disk.", size_text(size))

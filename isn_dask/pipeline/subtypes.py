@@ -42,8 +42,8 @@ class Subtypes(Findings):
         partitions: Patient × k: the labels for each number of clusters that was tried.
         graph: The default method's fused neighbour graph, as a SciPy matrix in the labels' order.
         fused: The patient × patient network; the default method's is lazy past 5,000 patients.
-            For scCAN it is that of the sampled cells, and so are
-            the silhouettes, the coordinates and the views' own clusters.
+            For scCAN it is that of the sampled cells, and so are the silhouettes, the coordinates
+            and the views' own clusters.
         views: A row for each view: its size and settings, whether it was `fused`, and the `nmi`
             and `ari` of its own clusters with the subtypes. The default method adds its `scale`,
             its own `pvalue`, its `weight` in the result, and the `edge_share` of that.

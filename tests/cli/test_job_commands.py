@@ -162,7 +162,8 @@ def test_predict_assigns_patients_from_separate_files(cohort):
 
 
 def test_the_demo_recovers_its_subtypes_and_can_be_run_again():
-    printed = run("demo").stdout
+    printed = (demo := run("demo")).stdout
+    assert "arbitrary cuts" not in demo.output
     assert "simulated" in printed
     assert "simulated" in Path("isn-dask-demo/report.html").read_text(encoding="utf-8")
     found, planted = (

@@ -45,3 +45,8 @@ def test_the_summary_says_how_many_labels_are_guesses(cohort, shifted):
     result = isn.predict(rna.iloc[np.r_[:50, 58, 59]], cohort.subtypes[:50])
     assert "only a guess for 2 patients outside" in repr(result)
     assert "guess" not in repr(isn.predict(rna, cohort.subtypes[:50], method="propagation"))
+
+
+def test_no_new_patient_need_be_in_a_view_of_networks(cohort, shifted):
+    views = {"rna": isn.networks(shifted["rna"][:50]), "protein": shifted["protein"]}
+    assert isn.predict(views, cohort.subtypes[:50]).labels.equals(cohort.subtypes[50:])
