@@ -67,8 +67,7 @@ def _networks(reader: Reader, name: str, view: View, is_default: bool) -> View:
             if is_default and view.table is None:
                 view = replace(view, table=table)
             if is_default and table.attrs.get("kind") != "genotypes":
-                with withheld():
-                    table = prepared(view, table)[0]
+                table = prepared(view, table)[0]
                 options.setdefault("impute", "mean")
             view = replace(view, data=without_notes(networks(table, scaffold, **options)))
     elif view.batch is not None:

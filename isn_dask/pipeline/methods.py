@@ -20,8 +20,8 @@ class Method:
     """A function that is `options.checked`, and how to call it.
 
     A clustering returns a Series of labels, or an object with `labels`. A predictor gets the known
-    labels second, and returns a Series or an object with `labels` and perhaps `confidence` and
-    `scores`. Either may be an estimator of `isn.models` instead, which is returned fitted.
+    labels second, and returns a Series or an object with `labels`, `confidence` and `scores`.
+    Either may be an estimator of `isn.models` instead, which is returned fitted.
     """
 
     function: str

@@ -54,32 +54,38 @@ def check(
             known.survival.attrs = {"time_unit": unit}
         if isinstance(covariates, pd.DataFrame | pd.Series):
             known.covariates = _rows(pd.DataFrame(covariates), "covariates", [], samples, journal)
-        if covariates is not None and len(covariates):
-            if known.survival is None:
-                raise InputError("`covariates` (--covariates) need survival, but none was found.")
-            chosen = _columns(table, covariates) if known.covariates is None else known.covariates
-            known.covariates = chosen.reindex(table.index)
-            _cox(pd.Series(1, table.index), known)
+    if covariates is not None and len(covariates):
+        if known.survival is None:
+            raise InputError("`covariates` (--covariates) need survival, but none was found.")
+        chosen = _columns(table, covariates) if known.covariates is None else known.covariates
+        known.covariates = chosen.reindex(table.index)
+        _cox(pd.Series(1, table.index), known, journal)
     return known
 
 
-def relate(labels: pd.Series, known: Known, *, permutations: int, seed: int) -> dict[str, Any]:
+def relate(
+    labels: pd.Series, known: Known, journal: Journal, *, permutations: int, seed: int
+) -> dict[str, Any]:
     """The fields of `Subtypes` about survival and the clinical table."""
     found: dict[str, Any] = {"survival": known.survival, "clinical": known.clinical}
     if (followed := known.survival) is not None:
         own, times = labels[followed.index], (followed["time"], followed["event"])
-        found["logrank"] = logrank(own, *times, permutations=permutations, seed=seed)
+        with journal.step():
+            found["logrank"] = logrank(own, *times, permutations=permutations, seed=seed)
         try:
-            found["hazards"] = _cox(own, known) if own.nunique() > 1 else None
+            found["hazards"] = _cox(own, known, journal) if own.nunique() > 1 else None
         except InputError as error:
-            note(f"There are no hazard ratios. {error}")
+            journal.tell([f"There are no hazard ratios. {error}"])
     if known.clinical is not None and (own := labels[known.clinical.index]).nunique() > 1:
-        found["associations"] = clinical_associations(own, known.clinical, seed=seed)
+        with journal.step():
+            found["associations"] = clinical_associations(own, known.clinical, seed=seed)
     return found
 
 
-def _cox(labels: pd.Series, known: Any) -> Any:
-    return cox(labels, known.survival["time"], known.survival["event"], covariates=known.covariates)
+def _cox(labels: pd.Series, known: Any, journal: Journal) -> Any:
+    times = known.survival["time"], known.survival["event"]
+    with journal.step("Cox model"):  # those whom it leaves out still get a subtype
+        return cox(labels, *times, covariates=known.covariates)
 
 
 def _rows(table: Any, name: str, needed: list[str], samples: pd.Index, journal: Journal) -> Any:

@@ -194,12 +194,8 @@ def _table(details: Any, name: str) -> pd.DataFrame:
     if isinstance(details, pd.Series):
         return details.to_frame(name)
     if hasattr(details, "probabilities_"):
-        scores = details.probabilities_
-        columns = [details.labels_.rename(name), scores.max(axis=1).rename("confidence")]
-        return pd.concat([*columns, scores.add_prefix("score_")], axis=1)
-    columns = [details.labels.rename(name)]
-    if hasattr(details, "confidence"):
-        columns.append(details.confidence.rename("confidence"))
-    if hasattr(details, "scores"):
-        columns.append(details.scores.add_prefix("score_"))
-    return pd.concat(columns, axis=1)
+        labels, scores = details.labels_, details.probabilities_
+        confidence = scores.max(axis=1)
+    else:
+        labels, scores, confidence = details.labels, details.scores, details.confidence
+    return pd.DataFrame({name: labels, "confidence": confidence}).join(scores.add_prefix("score_"))

@@ -125,7 +125,7 @@ def subtype(
     found["parameters"] |= {"permutations": permutations, "seed": seed}
     with journal.step():
         describing.note_small_subtypes(labels)
-        tests = outcomes.relate(labels, known, permutations=permutations, seed=seed)
+    tests = outcomes.relate(labels, known, journal, permutations=permutations, seed=seed)
     carried = found["views"].loc[list(views)].filter(["weight", "ari"])
     ranked = {key: views[key] for key in carried.sort_values([*carried], ascending=False).index}
     return Subtypes(

@@ -236,3 +236,10 @@ def test_features_that_were_not_selected_play_no_part(shifted):
 @pytest.mark.filterwarnings("error:Glyph")
 def test_the_report_leaves_unusual_letters_to_the_browser(shifted):
     assert "遺伝子" in isn.subtype(shifted["rna"].add_prefix("遺伝子"), stability=False).report()
+
+
+def test_a_missing_covariate_leaves_a_patient_out_of_the_cox_model_only(shifted, cohort):
+    ages = pd.Series(np.r_[np.nan, 41:100], cohort.survival.index, name="age")
+    result = isn.subtype(shifted["rna"], survival=cohort.survival, covariates=ages, stability=False)
+    assert (len(result.labels), result.hazards.samples) == (60, 59)
+    assert [text[:19] for text in result.notes if "Left out" in text] == ["Cox model: Left out"]
