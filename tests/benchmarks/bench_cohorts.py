@@ -44,7 +44,7 @@ def _run(folder, flag, *more):
 
 def scores():
     """The adjusted Rand index with the known classes, and the log-rank test."""
-    logging.getLogger("isn_dask").addHandler(logging.NullHandler())
+    logging.getLogger("isn_dask").addHandler(logging.NullHandler())  # ids without a class
     baselines = pd.read_csv(COHORTS / "baselines.tsv", sep="\t", index_col=0).fillna(0)
     rows, survival = {}, {}
     for folder in sorted(path for path in COHORTS.iterdir() if path.is_dir()):
@@ -98,4 +98,23 @@ def nulls(runs=40):
     _markdown(pd.DataFrame(rates, ["Values", "Networks"]).T.rename_axis("Cloud"))
 
 
-PARTS = [scores, nulls]
+def untuned():
+    """Two data sets that played no part in choosing the default."""
+    logging.getLogger("isn_dask").setLevel(logging.ERROR)
+    rows = {}
+    for name, views, classes in (
+        ("aml", "*.tsv.gz", "classes.tsv"),
+        ("digits", "*.csv.gz", "labels.csv"),
+    ):
+        folder = SHARED / "data" / name
+        tables = [isn.read_samples(file, samples_in="rows") for file in sorted(folder.glob(views))]
+        rows[name] = {
+            title: isn.clustering.ari(
+                isn.subtype(tables, fusion=fusion).labels, isn.read_labels(folder / classes)
+            )
+            for title, fusion in (("Default", None), ("SNF", "snf"), ("NEMO", "nemo"))
+        }
+    _markdown(pd.DataFrame(rows).T.rename_axis("ARI"))
+
+
+PARTS = [scores, untuned, nulls]
