@@ -14,6 +14,7 @@ from scipy.special import stdtr
 from isn_dask.neighborhoods.graphs import Space, Spectrum, fuse, link, skew_signs
 
 _CLOUDS = 24
+_FREEDOM = 10  # fewer than the clouds have, since the measures have longer tails than a normal
 _SKEWED_AXES = 10
 _MOST_SKEW = 3  # a gamma distribution beyond this is a spike and a few outliers
 
@@ -38,7 +39,7 @@ def against_clouds(
 ) -> tuple[float, np.ndarray]:
     """The p-value of the `spaces`, fused or any one alone, and that of each alone.
 
-    The simulated measures are taken to be normal, so that a few clouds are enough.
+    The simulated measures are taken to follow Student's t, so that a few clouds are enough.
     """
 
     def measured(own: Sequence[Space]) -> list[list[float]]:
@@ -50,7 +51,7 @@ def against_clouds(
     observed = np.array(measured(spaces))
     null = np.array([measured(cloud) for cloud in _clouds(spaces, rng)])
     errors = null.std(axis=0, ddof=1).clip(1e-3) * np.sqrt(1 + 1 / _CLOUDS)
-    each = stdtr(_CLOUDS - 1, (null.mean(axis=0) - observed) / errors)
+    each = stdtr(_FREEDOM, (null.mean(axis=0) - observed) / errors)
     fused, *alone = each.shape[1] * each.min(axis=1)
     # Bonferroni's rule, with most of the level for the fused graph.
     overall = min(fused / 0.8, len(alone) * min(alone) / 0.2) if alone else fused

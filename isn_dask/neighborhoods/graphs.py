@@ -127,7 +127,7 @@ class Spectrum:
 
     def cut(self, k: int) -> np.ndarray:
         """Codes of up to k groups."""
-        vectors = self._pairs[1][:, :k]
+        vectors = self._pairs[1][:, :k].round(7)  # or rounding would decide where a group is empty
         return discretize(vectors * skew_signs(vectors), spread_starts(self.n, k, _STARTS))
 
     @cached_property

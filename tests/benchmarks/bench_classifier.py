@@ -1,20 +1,16 @@
 """The default classifier beside label propagation, on held-out patients of labelled cohorts.
 
-python tests/benchmarks/bench_classifier.py FOLDER [--networks] [--folds N]
-
-FOLDER has a folder for each cohort, with classes.tsv and a VIEW.tsv.gz for each view (samples in
-rows). The shifted batch has each feature moved by its standard deviation times a normal number,
+The shifted batch has each feature moved by its standard deviation times a normal number,
 on the log scale for counts and intensities.
 """
 
-import argparse
 import logging
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import isn_dask as isn
+from tests.benchmarks.harness import SHARED
 
 
 def read(path):
@@ -70,17 +66,12 @@ def cohorts(folder, networks):
         yield path.parent.name, tables, classes.sample(frac=1, random_state=0).sort_values()
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--networks", action="store_true", help="of the 300 most variable features")
-    parser.add_argument("--folds", type=int, default=4, help="how many of the 4 folds to run")
-    given = parser.parse_args()
+def _compare(networks, n_folds):
     logging.getLogger("isn_dask").setLevel(logging.ERROR)
     found = {}
-    for name, tables, classes in cohorts(given.folder, given.networks):
-        folds = (classes.index[first::4] for first in range(given.folds))
-        found[name] = pd.concat(held_out(tables, classes, new, given.networks) for new in folds)
+    for name, tables, classes in cohorts(SHARED / "cohorts", networks):
+        folds = (classes.index[first::4] for first in range(n_folds))
+        found[name] = pd.concat(held_out(tables, classes, new, networks) for new in folds)
         print(f"{name:26}", *(f"{v:.2f}" for v in found[name].mean()), flush=True)
     patients = pd.concat(found)
     means = patients.groupby(level=0).mean()
@@ -88,3 +79,14 @@ if __name__ == "__main__":
     print(np.sign(means["classifier"] - means["propagation"]).value_counts().to_string())
     bins = pd.cut(patients["confidence"], [0, 0.5, 0.7, 0.9, 0.99, 1])
     print(patients.groupby(bins, observed=True)["classifier"].agg(["size", "mean"]).round(3))
+
+
+def values():
+    _compare(networks=False, n_folds=2)
+
+
+def networks():
+    _compare(networks=True, n_folds=1)
+
+
+PARTS = [values, networks]

@@ -1,7 +1,4 @@
-"""Time of the Cox model beside R's, and of the clinical tests beside a loop over SciPy's.
-
-python tests/benchmarks/bench_clinical.py
-"""
+"""Time of the Cox model beside R's, and of the clinical tests beside a loop over SciPy's."""
 
 import subprocess
 import tempfile
@@ -56,6 +53,9 @@ def columns(rng, n=5_000):
     print(f"100 columns × {n:,}: {ours:.2f} s; SciPy, with no shuffles, {seconds(loop):.2f} s")
 
 
-if __name__ == "__main__":
+def tests():
     cox(np.random.default_rng(0))
     columns(np.random.default_rng(0))
+
+
+PARTS = [tests]

@@ -1,10 +1,6 @@
-"""The share of a `subtype` job that goes into markers, pathways, clinical tests and hazards.
-
-python -m tests.benchmarks.bench_descriptions [gbm] [5000] [dense]
-"""
+"""The share of a `subtype` job that goes into markers, pathways, clinical tests and hazards."""
 
 import logging
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -80,8 +76,11 @@ def measure(case, folder):
     print(f"{case}: {sum(spent.values()) / total:.0%} of {total:.1f} s ({parts})", flush=True)
 
 
-if __name__ == "__main__":
+def shares():
     logging.disable()
-    for case in sys.argv[1:] or ["gbm", "5000", "dense"]:
+    for case in ("gbm", "5000", "dense"):
         with tempfile.TemporaryDirectory() as folder:
             measure(case, Path(folder))
+
+
+PARTS = [shares]

@@ -1,10 +1,7 @@
-"""Time and memory of `prepare` on tall and wide counts, beside edgeR and limma if R is there.
+"""Time and memory of `prepare` on tall and wide counts, beside edgeR and limma if R is there."""
 
-python tests/benchmarks/bench_preparation.py [--r]
-"""
-
+import shutil
 import subprocess
-import sys
 import time
 import tracemalloc
 
@@ -18,7 +15,7 @@ cat("  edgeR TMM", system.time(calcNormFactors(x))[[3]], "s\n")
 cat("  limma", system.time(removeBatchEffect(x, rep(1:10, n / 10)))[[3]], "s\n")"""
 
 
-def main():
+def steps():
     rng = np.random.default_rng(0)
     for n, p in ((50_000, 1_000), (500, 60_000)):
         counts = rng.poisson(np.exp(rng.normal(3, 2, p)), (n, p)).astype(float)
@@ -38,9 +35,8 @@ def main():
             seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             print(f"  {name}: {seconds:.2f} s, {peak / counts.nbytes:.2f} tables", flush=True)
-        if "--r" in sys.argv:
+        if shutil.which("Rscript"):
             subprocess.run(["Rscript", "-e", R.format(n=n, p=p).replace("s\n", "s\\n")], check=True)
 
 
-if __name__ == "__main__":
-    main()
+PARTS = [steps]
