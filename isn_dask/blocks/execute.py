@@ -188,8 +188,9 @@ def _result(client: "Client", future: Any, label: str, checked: Set[str]) -> Any
                     checked = check_workers(client, checked)
                     if bar is not None:
                         left = client.run_on_scheduler(_unfinished_tasks)
-                        bar.total = max(bar.total or 0, left)
-                        bar.update(bar.total - left - bar.n)
+                        bar.total = max(bar.total or 1, left)
+                        bar.n = bar.total - left
+                        bar.refresh()
                 if done:
                     return future.result()
     except KilledWorker as error:

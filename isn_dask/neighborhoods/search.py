@@ -18,7 +18,7 @@ _SHARES: dict[Aspect, float] = {"values": 0.7, "edges": 0.15, "levels": 0.15}  #
 _IDLE = 0.1  # the weight of a view that neither shows structure nor agrees with the others
 _TESTED = 1_000  # patients, or a twentieth of a larger cohort
 _LEAST_TESTED = 10
-_EXTENT = 0.3
+_EXTENT = 0.3  # of the variation in patients' distance from the centre, between groups of edges
 
 
 @dataclass(frozen=True, eq=False)

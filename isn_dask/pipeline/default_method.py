@@ -6,13 +6,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy.sparse import csr_array
 
 from isn_dask.clustering.labels import SUBTYPE, numbered
 from isn_dask.clustering.quality import nmi, point_silhouettes, rank_share
-from isn_dask.neighborhoods.graphs import MOST_CLUSTERS, Space, neighbor_number
-from isn_dask.neighborhoods.resampling import resample
+from isn_dask.neighborhoods.graphs import MOST_CLUSTERS, Space, Spectrum, neighbor_number
+from isn_dask.neighborhoods.resampling import Resampling, resample
 from isn_dask.neighborhoods.search import (
     LEVEL,
     Part,
@@ -73,43 +72,28 @@ def find(
     labels = partitions[k].rename(SUBTYPE)
 
     # Describe what only this method knows.
-    scores = {"eigenvalue": 1 - spectrum.values[1 : len(tried) + 1], "eigengap": spectrum.gaps}
-    counts = pd.DataFrame(scores, pd.Index(tried, name="n_clusters"))
     held, skipped = None, "there is only one subtype" if k == 1 else "it was turned off"
     if stability is not False and labels.nunique() > 1:
         held = resample(used, spectrum.graph, labels, rng)
-        chosen = held.table["eigengap_clusters"].value_counts(normalize=True)
-        counts["chosen"] = chosen.reindex(counts.index, fill_value=0)
     own, rows = {}, {}
     for name in every:
         weighed = [part for part in used if part.view == name] or parts[name][:1]
-        own[name], rows[name] = _view_alone(weighed, labels, fused=name in views)
-        rows[name] = placed[name].facts | rows[name]
+        own[name], row = _view_alone(weighed, labels, fused=name in views)
+        rows[name] = placed[name].facts | row
     for name, view in views.items():
         with journal.step(name):
             _note_what_they_follow(labels[view.samples], placed[name].technical, view.batch)
-    with journal.step():
-        if pvalue >= LEVEL:
-            outcome = f"the {k} subtypes may be arbitrary cuts" if k > 1 else "all are in subtype 1"
-            note(f"The patients look like a single cloud (p = {pvalue:.2g}), so {outcome}.")
-    points, places = joined(used), ids.get_indexer(samples)
-    graph = spectrum.graph[places][:, places]
-    plane = np.pad(principal_scores(points)[:, :2], ((0, 0), (0, 1)))[:, :2]
-    if held is not None:
-        held = replace(held, patients=held.patients[samples])
+    if pvalue >= LEVEL:
+        outcome = f"the {k} subtypes may be arbitrary cuts" if k > 1 else "all are in subtype 1"
+        journal.tell([f"The patients look like a single cloud (p = {pvalue:.2g}), so {outcome}."])
     return {
-        "labels": labels[samples].rename(SUBTYPE),
+        "labels": labels[samples],
         "pvalue": pvalue,
         "partitions": partitions.loc[samples],
-        "fused": _matrix(graph, samples),
-        "graph": graph,
+        **_geometry(joined(used), spectrum.graph, labels, samples),
         **describing.views_alone(rows, own, labels[samples]),
-        "cluster_counts": counts,
-        "silhouettes": pd.Series(
-            point_silhouettes(points, labels.to_numpy() - 1), ids, name="silhouette"
-        )[samples],
-        "coordinates": pd.DataFrame(plane, ids, ["mds1", "mds2"]).loc[samples],
-        "stability": held,
+        "cluster_counts": _evidence(spectrum, held),
+        "stability": held and replace(held, patients=held.patients[samples]),
         "spreads": {name: placed[name].spread for name in views},
         "details": None,
         "parameters": {
@@ -185,10 +169,33 @@ def _note_what_they_follow(labels: pd.Series, technical: dict[str, np.ndarray], 
         note(Doubt(f"The subtypes still follow {what}, and may be technical."))
 
 
-def _matrix(graph: csr_array, samples: pd.Index) -> xr.DataArray:
+def _evidence(spectrum: Spectrum, held: Resampling | None) -> pd.DataFrame:
+    """A row for each number of clusters."""
+    counts = pd.RangeIndex(2, len(spectrum.gaps) + 2, name="n_clusters")
+    table = pd.DataFrame({"eigenvalue": 1 - spectrum.values[counts - 1]}, counts)
+    table["eigengap"] = spectrum.gaps
+    if held:
+        chosen = held.table["eigengap_clusters"].value_counts(normalize=True)
+        table["chosen"] = chosen.reindex(counts, fill_value=0)
+    return table
+
+
+def _geometry(
+    points: np.ndarray, graph: csr_array, labels: pd.Series, samples: pd.Index
+) -> dict[str, Any]:
+    """The graph, the silhouettes and a plane, from the order of `labels` to that of `samples`."""
+    places = labels.index.get_indexer(samples)
+    graph = graph[places][:, places]
     if len(samples) <= HELD_UP_TO:
-        return square(graph.toarray(), samples, method="default")
-    bands = da.from_array(graph, chunks=(2**22 // len(samples) + 1, -1), asarray=False, name=False)
-    return square(
-        bands.map_blocks(csr_array.toarray, meta=np.empty((0, 0))), samples, method="default"
-    )
+        fused = graph.toarray()
+    else:
+        bands = da.from_array(graph, (2**22 // len(samples) + 1, -1), asarray=False, name=False)
+        fused = bands.map_blocks(csr_array.toarray, meta=np.empty((0, 0)))
+    widths = point_silhouettes(points, labels.to_numpy() - 1)
+    plane = np.pad(principal_scores(points)[:, :2], ((0, 0), (0, 1)))
+    return {
+        "graph": graph,
+        "fused": square(fused, samples, method="default"),
+        "silhouettes": pd.Series(widths[places], samples, name="silhouette"),
+        "coordinates": pd.DataFrame(plane[places, :2], samples, ["mds1", "mds2"]),
+    }

@@ -100,7 +100,8 @@ class GoogleStorage(Handler):
             if self.headers["Content-Range"].endswith("/*"):
                 return self.reply(308, Range=f"bytes=0-{len(content) - 1}")
         else:
-            _, described, content = body.removesuffix(b"\n--==0==--").split(b"\n\n", 2)
+            end = f"\n--{self.headers.get_boundary()}--".encode()
+            _, described, content = body.removesuffix(end).split(b"\n\n", 2)
             key = json.loads(described.partition(b"\n")[0])["name"]
             if "ifGenerationMatch" in self.query and key in objects:
                 return self.reply(412)
