@@ -72,11 +72,12 @@ class NodeStatistics:
 
     def _some(self, nodes: np.ndarray) -> Any:
         # A band's population edges and then its weights ask for the same nodes.
-        if not np.array_equal(getattr(self._last, "nodes", ()), nodes):
-            vars(self._last).clear()
-            self._last.statistics = self.metric.prepare(self.measurements.read(nodes))
-            self._last.nodes = nodes
-        return self._last.statistics
+        last = self._last  # which another thread may replace meanwhile
+        if not np.array_equal(getattr(last, "nodes", ()), nodes):
+            vars(last).clear()
+            last.statistics = self.metric.prepare(self.measurements.read(nodes))
+            last.nodes = nodes
+        return last.statistics
 
     def _everything(self) -> tuple[Any, np.ndarray | None]:
         with self._lock:
