@@ -10,6 +10,7 @@ from isn_dask.options import whole_number
 
 Columns = dict[str, np.ndarray]
 
+_FILLING = 10_000  # columns, after which only the cells of a large t can still be empty
 _ROW_BYTES = 300  # of a result's row, with the copies made while it is merged and named
 
 
@@ -55,8 +56,14 @@ class Top:
 class Thinned(dict[float, tuple[int, float]]):
     """A few columns at each height of t, with which a figure can show those that a table omits."""
 
+    offered = 0
+
     def offer(self, t: np.ndarray, columns: np.ndarray) -> None:
         """Keep the first column that comes to each cell."""
+        if self.offered > _FILLING:
+            high = np.flatnonzero(abs(t) > 2.5)
+            t, columns = t[high], columns[high]
+        self.offered += len(t)
         cells, first = np.unique(np.round(64 * np.arcsinh(t / 4)) * 4 + columns % 4, True)
         for cell, at in zip(cells.tolist(), first.tolist(), strict=True):
             if cell not in self and abs(cell) < np.inf:
