@@ -10,7 +10,7 @@ from isn_dask.errors import InputError
 from isn_dask.io.ids import explain_mismatch
 from isn_dask.notes import counted, note, some
 from isn_dask.options import whole_number
-from isn_dask.patients.joining import by_sample
+from isn_dask.patients.joining import LEAST_SAMPLES, by_sample
 from isn_dask.pipeline import steps
 from isn_dask.pipeline.classifying import train
 from isn_dask.pipeline.journal import Journal
@@ -130,8 +130,10 @@ def _classified(
     views: steps.Views, values: Any, are_classes: bool, centre: bool, journal: Journal
 ) -> Predictions:
     views, samples = steps.join(views, None, True, journal)
-    known = _known(values, samples, journal, are_classes)
+    known = _known(values, samples, journal, are_classes, or_one=True)
     with journal.step():
+        if are_classes and known.nunique() == 1:
+            note(f"All known patients are in {some(known.unique())}, so all new ones are too.")
         classifier = train(views, known, are_classes=are_classes)
     new = samples[~samples.isin(known.index)]
     tables = {
@@ -159,7 +161,9 @@ def _refuse_idle(model: Method, views: steps.Views, fusing: Mapping[str, Any]) -
         )
 
 
-def _known(values: Any, samples: pd.Index, journal: Journal, are_classes: bool) -> pd.Series:
+def _known(
+    values: Any, samples: pd.Index, journal: Journal, are_classes: bool, *, or_one: bool = False
+) -> pd.Series:
     name = "labels" if are_classes else "outcome"
     journal.keep(getattr(values, "attrs", {}).get(NOTES, ()))
     given = by_sample(values, name, samples).dropna()
@@ -175,7 +179,8 @@ def _known(values: Any, samples: pd.Index, journal: Journal, are_classes: bool) 
         )
     # Measurements given as labels would make most patients a class of their own.
     classes = known.nunique()
-    if are_classes and (classes == 1 or classes > max(20, len(known) / 2)):
+    least = 1 if or_one and len(known) >= LEAST_SAMPLES else 2  # a single cloud has one subtype
+    if are_classes and (classes < least or classes > max(20, len(known) / 2)):
         raise InputError(
             f"The labels of the {len(known):,} known patients are {some(known.unique(), 3)}. "
             "Give a few classes, at least two, or numbers as `outcome` (--outcome)."

@@ -50,3 +50,12 @@ def test_the_summary_says_how_many_labels_are_guesses(cohort, shifted):
 def test_no_new_patient_need_be_in_a_view_of_networks(cohort, shifted):
     views = {"rna": isn.networks(shifted["rna"][:50]), "protein": shifted["protein"]}
     assert isn.predict(views, cohort.subtypes[:50]).labels.equals(cohort.subtypes[50:])
+
+
+def test_the_one_subtype_of_a_single_cloud_passes_to_new_patients(cohort):
+    table, known = cohort.tables["rna"], pd.Series(1, cohort.subtypes.index[:40])
+    result = isn.predict(table, known)
+    assert result.labels.tolist() == [1] * 20
+    assert any("All known patients are in '1'" in text for text in result.notes)
+    with pytest.raises(isn.InputError, match="at least two"):
+        isn.predict(table, known, method="propagation")
